@@ -1,6 +1,7 @@
 //! Sorting by a hand-written comparator, which needs decoded keys.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use mr_io::key::KeyReader;
@@ -38,8 +39,8 @@ pub(crate) trait Comparator: Send + Sync {
     /// Sets each entry's word to whether its key differs from the one before.
     fn mark_changes(&self, entries: &mut [Entry<'_>]);
 
-    /// Gives `found` each record and the number of bounds that it is not below.
-    fn classify(&self, search: Search<'_>, found: &mut dyn FnMut(Record<'_>, usize));
+    /// Gives `found` the records, some at a time, and the number of bounds that each is not below.
+    fn classify(&self, search: Search<'_>, found: &mut dyn FnMut(&[Record<'_>], &[u32]));
 }
 
 pub(crate) struct Search<'a> {
@@ -54,12 +55,14 @@ pub(crate) struct KeyComparator<K, F> {
     key: std::marker::PhantomData<fn(K)>,
 }
 
+/// A key, and what its user needs beside it: its partition, or its place before a sort.
 struct Decoded<'a, K: SortKey> {
     key: K::At<'a>,
-    partition: u16,
-    /// The record's place among those that were decoded with it.
-    index: u32,
+    label: u32,
 }
+
+/// Searches that take each step together, so that none waits for the one before it.
+const SEARCHES: usize = 16;
 
 impl<K: SortKey, F: KeyComparison<K>> KeyComparator<K, F> {
     pub fn erased<'j>(layout: KeyLayout, compare: &Arc<F>) -> Arc<dyn Comparator + 'j>
@@ -70,37 +73,51 @@ impl<K: SortKey, F: KeyComparison<K>> KeyComparator<K, F> {
     }
 
     #[inline(always)]
-    fn decode<'a>(
-        &self,
-        record: Record<'a>,
-        scratch: &'a mut [u8],
-        index: usize,
-    ) -> Decoded<'a, K> {
+    fn decode<'a>(&self, record: Record<'a>, scratch: &'a mut [u8]) -> Decoded<'a, K> {
         let (key, rest) = record.split();
         let key = K::decode(&mut KeyReader::new(self.layout.sorted_bytes(key), rest, scratch));
-        Decoded {
-            key: key.expect("a key decodes from the bytes that it wrote"),
-            partition: self.layout.partition(record) as u16,
-            index: index as u32,
-        }
+        let key = key.expect("a key decodes from the bytes that it wrote");
+        Decoded { key, label: self.layout.partition(record) as u32 }
     }
 
+    /// Labels each key with its partition.
+    #[inline(always)]
     fn decode_all<'a>(
         &self,
         records: impl Iterator<Item = Record<'a>> + Clone,
         scratch: &'a mut Scratch,
     ) -> Vec<Decoded<'a, K>> {
-        let mut free = scratch.at_least(records.clone().map(|record| record.key().len()).sum());
-        let decode = |(index, record): (usize, Record<'a>)| {
-            let own = free.split_off_mut(..record.key().len()).unwrap_or_default();
-            self.decode(record, own, index)
-        };
-        records.enumerate().map(decode).collect()
+        // A key of a fixed width has no strings.
+        let room = |record: Record<'_>| if K::WIDTH.is_some() { 0 } else { record.key().len() };
+        let mut free = scratch.at_least(records.clone().map(room).sum());
+        let decode =
+            |record| self.decode(record, free.split_off_mut(..room(record)).unwrap_or_default());
+        records.map(decode).collect()
     }
 
     #[inline(always)]
     fn order<'a>(&self, a: &Decoded<'a, K>, b: &Decoded<'a, K>) -> Ordering {
-        a.partition.cmp(&b.partition).then_with(|| (self.compare)(&a.key, &b.key))
+        a.label.cmp(&b.label).then_with(|| (self.compare)(&a.key, &b.key))
+    }
+
+    /// For each key, the number of `bounds` that are not above it.
+    #[inline(always)]
+    fn search<'a>(
+        bounds: &[Decoded<'a, K>],
+        keys: &[Decoded<'a, K>],
+        is_below: impl Fn(&Decoded<'a, K>, &Decoded<'a, K>) -> bool,
+    ) -> [usize; SEARCHES] {
+        let mut places = [0; SEARCHES];
+        let mut len = bounds.len() + 1;
+        while len > 1 {
+            let half = len / 2;
+            let probed = &bounds[half - 1..];
+            for (place, key) in places.iter_mut().zip(keys) {
+                *place += select_unpredictable(is_below(key, &probed[*place]), 0, half);
+            }
+            len -= half;
+        }
+        places
     }
 }
 
@@ -108,7 +125,7 @@ impl<K: SortKey, F: KeyComparison<K>> Comparator for KeyComparator<K, F> {
     fn compare(&self, a: Record<'_>, b: Record<'_>) -> Ordering {
         let mut scratch: SmallVec<[u8; 128]> = smallvec![0; a.key().len() + b.key().len()];
         let (for_a, for_b) = scratch.split_at_mut(a.key().len());
-        self.order(&self.decode(a, for_a, 0), &self.decode(b, for_b, 0))
+        self.order(&self.decode(a, for_a), &self.decode(b, for_b))
     }
 
     fn value_len(&self, record: Record<'_>) -> usize {
@@ -122,54 +139,79 @@ impl<K: SortKey, F: KeyComparison<K>> Comparator for KeyComparator<K, F> {
     }
 
     fn sort<'a>(&self, entries: &mut [Entry<'a>], unsorted: &mut Vec<Entry<'a>>) {
-        if self.layout.is_tagged() {
-            entries.sort_by_key(|entry| self.layout.tag(entry.record.key()));
+        let layout = self.layout;
+        if !layout.is_bare() {
+            entries.sort_by_key(|Entry { record, .. }| {
+                (layout.partition(*record), layout.tag(record.key()))
+            });
         }
-        unsorted.clear();
-        unsorted.extend_from_slice(entries);
         let mut scratch = Scratch::default();
-        let mut keys = self.decode_all(unsorted.iter().map(|entry| entry.record), &mut scratch);
-        keys.sort_by(|a, b| self.order(a, b));
-        for (entry, key) in entries.iter_mut().zip(&keys) {
-            *entry = unsorted[key.index as usize];
+        for partition in
+            entries.chunk_by_mut(|a, b| layout.partition(a.record) == layout.partition(b.record))
+        {
+            unsorted.clear();
+            unsorted.extend_from_slice(partition);
+            let mut keys = self.decode_all(unsorted.iter().map(|entry| entry.record), &mut scratch);
+            keys.iter_mut().zip(0..).for_each(|(key, place)| key.label = place);
+            keys.sort_by(|a, b| (self.compare)(&a.key, &b.key));
+            for (entry, key) in partition.iter_mut().zip(&keys) {
+                *entry = unsorted[key.label as usize];
+            }
         }
     }
 
     fn mark_changes(&self, entries: &mut [Entry<'_>]) {
         let mut scratch = Scratch::default();
         let keys = self.decode_all(entries.iter().map(|entry| entry.record), &mut scratch);
-        let changes = keys.array_windows().map(|[a, b]| self.order(a, b).is_ne());
-        for (entry, changes) in entries.iter_mut().zip(std::iter::once(true).chain(changes)) {
-            entry.word = changes.into();
+        let Some((first, others)) = entries.split_first_mut() else { return };
+        first.word = 1;
+        for (entry, [a, b]) in others.iter_mut().zip(keys.array_windows()) {
+            entry.word = self.order(a, b).is_ne().into();
         }
     }
 
-    fn classify(&self, search: Search<'_>, found: &mut dyn FnMut(Record<'_>, usize)) {
+    fn classify(&self, search: Search<'_>, found: &mut dyn FnMut(&[Record<'_>], &[u32])) {
         let Search { units, bounds, mut records } = search;
         // The bounds are decoded again for each group of records, since keys that are compared
         // must borrow for the same lifetime.
         let at_once = 16 * bounds.len().max(16);
+        let (mut scratch, mut group, mut ranges) = (Scratch::default(), Vec::new(), Vec::new());
         while !records.remaining().is_empty() {
-            let group: Vec<_> = records.by_ref().take(at_once).collect();
-            let mut scratch = Scratch::default();
-            let all = bounds.iter().map(|bound| bound.record.get()).chain(group.iter().copied());
-            let decoded = self.decode_all(all, &mut scratch);
+            group.clear();
+            group.extend(bounds.iter().map(|bound| bound.record.get()));
+            group.extend(records.by_ref().take(at_once));
+            let decoded = self.decode_all(group.iter().copied(), &mut scratch);
             let (bound_keys, keys) = decoded.split_at(bounds.len());
-            for (key, &record) in keys.iter().zip(&group) {
-                let passed = bound_keys.partition_point(|bound_key| {
-                    let bound = &bounds[bound_key.index as usize];
-                    let tags = || {
-                        self.layout.tag(record.key()).cmp(self.layout.tag(bound.record.get().key()))
-                    };
-                    match (bound.edge, units) {
-                        (Edge::Unit, Units::Partitions) => key.partition >= bound_key.partition,
-                        (Edge::Unit, Units::Groups(_)) => self.order(key, bound_key).is_ge(),
-                        (Edge::Before, _) => self.order(key, bound_key).then_with(tags).is_ge(),
-                        (Edge::After, _) => self.order(key, bound_key).then_with(tags).is_gt(),
+            let tag = |index: usize| self.layout.tag(group[index].key());
+            let is_past = |index: usize, bound: usize| {
+                let (key, bound_key, edge) = (&decoded[index], &decoded[bound], bounds[bound].edge);
+                match (self.order(key, bound_key), edge, units) {
+                    (_, Edge::Unit, Units::Partitions) => key.label >= bound_key.label,
+                    (Ordering::Equal, Edge::Before, _) => tag(index) >= tag(bound),
+                    (Ordering::Equal, Edge::After, _) => tag(index) > tag(bound),
+                    (order, ..) => order.is_ge(),
+                }
+            };
+            ranges.clear();
+            for keys in keys.chunks(SEARCHES) {
+                let places = if self.layout.is_partitioned() {
+                    Self::search(bound_keys, keys, |a, b| self.order(a, b).is_lt())
+                } else {
+                    Self::search(bound_keys, keys, |a, b| (self.compare)(&a.key, &b.key).is_lt())
+                };
+                // A bound lies at its key, or just beside it.
+                for &(mut place) in &places[..keys.len()] {
+                    let index = bounds.len() + ranges.len();
+                    while place > 0 && !is_past(index, place - 1) {
+                        place -= 1;
                     }
-                });
-                found(record, passed);
+                    while place < bounds.len() && is_past(index, place) {
+                        place += 1;
+                    }
+                    ranges.push(place as u32);
+                }
             }
+            found(&group[bounds.len()..], &ranges);
         }
     }
 }

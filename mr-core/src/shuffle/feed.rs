@@ -114,18 +114,10 @@ impl<'j> Feed<'j> {
     /// Gives `lane` the next unit. Returns its number and its first range, sorted.
     pub(super) fn take_unit(&self, lane: usize) -> Result<Option<(u64, Batch)>> {
         let mut units = self.units.lock();
-        let mut end = units.last.clone();
-        if end.is_some() && self.single_unit {
-            end = None;
-        }
-        while let Some(range) = end.as_ref().filter(|range| !range.ends_unit()) {
-            self.runtime.check()?;
-            end = self.sorted.range_after(Some(range))?;
-        }
-        let first = if end.is_some() || units.taken == 0 {
-            self.sorted.range_after(end.as_deref())?
-        } else {
-            None
+        let first = match &units.last {
+            None if units.taken == 0 => self.sorted.range_after(None)?,
+            Some(last) if !self.single_unit => self.sorted.unit_after(last, &self.runtime)?,
+            _ => None,
         };
         units.last.clone_from(&first);
         let unit = units.taken;

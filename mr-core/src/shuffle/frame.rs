@@ -71,6 +71,12 @@ fn parse_header(bytes: &[u8; LONG_HEADER]) -> (usize, usize, usize) {
     (size, len, key_len)
 }
 
+#[cold]
+fn long_frame_len(header: &[u8; LONG_HEADER]) -> usize {
+    let (size, len, _) = parse_header(header);
+    size + len
+}
+
 /// A borrowed frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
@@ -238,6 +244,21 @@ impl<'a> Frames<'a> {
             // SAFETY: that many slots past the length were just written.
             unsafe { out.set_len(out.len() + added) };
         }
+    }
+
+    /// The bytes of the next frame, of which there must be one.
+    #[inline(always)]
+    pub fn take_frame(&mut self) -> &'a [u8] {
+        let rest = self.remaining();
+        // SAFETY: the padding alone is longer than a header.
+        let header: &[u8; LONG_HEADER] = unsafe { &*self.next.cast() };
+        let len = match header[0] {
+            LONG_MARK => long_frame_len(header),
+            len => SHORT_HEADER + usize::from(len),
+        };
+        let frame = &rest[..len];
+        self.next = self.next.wrapping_add(len);
+        frame
     }
 
     /// The bytes of the frames not yet visited.

@@ -9,6 +9,7 @@ use super::disk::{Merge, MergeSpan};
 use super::frame::{Entries, Entry, Filling, Record};
 use super::memory::{Load, LoadSpan};
 use super::order::Order;
+use crate::runtime::Runtime;
 
 /// What a record costs beyond its frame while its range is sorted: an entry, and one of scratch.
 pub(super) const ENTRY_COST: usize = 2 * size_of::<Entry<'_>>();
@@ -83,6 +84,25 @@ impl Sorted<'_> {
             _ => unreachable!("a range is used with the storage that made it"),
         };
         Ok(range.map(Arc::new))
+    }
+
+    /// The first range of the unit that follows the one of `range`.
+    pub(super) fn unit_after(
+        &self,
+        range: &Arc<Range>,
+        runtime: &Runtime,
+    ) -> Result<Option<Arc<Range>>> {
+        if let (Storage::Memory(load), Span::Memory(span)) = (&*self.storage, &range.span) {
+            return Ok(load.unit_after(&self.order, span).map(Arc::new));
+        }
+        let mut range = Arc::clone(range);
+        loop {
+            runtime.check()?;
+            match self.range_after(Some(&range))? {
+                Some(next) if !range.ends_unit() => range = next,
+                next => return Ok(next),
+            }
+        }
     }
 
     /// Sorts a range into `batch`, then lets `finish` use the entries' words.

@@ -1,200 +1,235 @@
-//! Finds the range of a raw key among up to thousands of bounds, in a few steps.
+//! Finds the ranges of raw keys among up to thousands of bounds, with no branch on a key.
 //!
-//! The bounds form a trie of sixteen-byte words, which is one level deep for most keys. Within a
-//! node, a table on the word's leading bits narrows the search to a few candidates, which a binary
-//! search with no branches settles.
+//! The bounds form a trie. Each node cuts an eight-byte word of the key into equal cells, and a cell
+//! names a range, or the node that tells apart the bounds inside it. Most keys are settled at the
+//! root. The others take their next steps together, a level at a time, so that no key waits for the
+//! one before it.
 //!
 //! No key is a proper prefix of a bound, so the bytes after a key's end never decide anything, and
 //! words are loaded without a mask.
 
+use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 
 use crate::shuffle::bound::{Bound, Edge};
-use crate::shuffle::frame::Record;
+use crate::shuffle::frame::{Frames, Record};
 use crate::shuffle::order::Order;
 
-const WORD: usize = 16;
+/// Records that go down the trie together. They and their cells stay in the L1 cache.
+const BATCH: usize = 512;
+/// A cell from here up names a node, and one below it a range.
+const NODE: u32 = 1 << 31;
+/// The most cells that a node's bounds spread over, as a power of two.
+const MAX_CELL_BITS: u32 = 13;
+/// So many shared bytes are quicker to compare at once than a word at a time.
+const LONG_PREFIX: usize = 32;
 
 pub(super) struct Classifier {
-    root: Node,
-    /// The mask and value of the root's shared bytes, if they are eight at most.
-    short_prefix: Option<(u64, u64)>,
+    /// The root comes first.
+    nodes: Vec<Node>,
+    cells: Vec<u32>,
+    /// The bytes that nodes compare with as a whole.
+    shared: Vec<u8>,
 }
 
-struct Node {
-    /// The bytes that all of the node's bounds have before they differ: where each word of them
-    /// starts, its mask, and its value.
-    shared: Vec<(usize, u128, u128)>,
-    /// Where the word in which they differ starts.
-    depth: usize,
-    /// The ranges of keys below and above all of them.
-    outside: [u16; 2],
-    /// The bounds' distinct words, ascending, then padding for the search to step into.
-    words: Vec<u128>,
-    /// One for the keys below all words, then one for the keys from each word up to the next.
-    slots: Vec<Slot>,
-    /// Each decides for the keys that have exactly one of the words.
-    children: Vec<Node>,
-    /// For each value of [`Self::cell`], the range of its keys if it holds no word. Otherwise
-    /// [`CROWDED`] and the number of words in the cells before it.
-    cells: Vec<u16>,
-    least: u64,
-    shift: u32,
-    /// A power of two above the number of words in any cell.
-    search_width: usize,
-}
-
+/// A word's cell is `(word >> shift) - base`, kept within `0..=last`.
+///
+/// If `shared` is not zero, the node instead compares that many bytes with those at `base` in
+/// [`Classifier::shared`], and has a cell for less, equal and greater.
 #[derive(Clone, Copy)]
-struct Slot {
-    range: u16,
-    child: u16,
+struct Node {
+    base: u64,
+    /// Where its cells start.
+    first: u32,
+    last: u16,
+    /// Where its word starts. All keys that reach it agree before that.
+    depth: u16,
+    shared: u16,
+    shift: u8,
 }
 
-const CROWDED: u16 = 1 << 15;
-const NO_CHILD: u16 = u16::MAX;
+/// The bounds of a node that is yet to be made.
+struct Unmade<'k> {
+    keys: &'k [Vec<u8>],
+    depth: usize,
+    /// The number of bounds ahead of them.
+    before: usize,
+}
+
+impl<'k> Unmade<'k> {
+    /// The bytes from `depth` on that all of the bounds have.
+    fn shared(&self) -> &'k [u8] {
+        let [first, last] = [self.keys.first(), self.keys.last()]
+            .map(|key| key.and_then(|key| key.get(self.depth..)).unwrap_or_default());
+        &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()]
+    }
+}
 
 impl Classifier {
     pub fn new(order: &Order<'_>, bounds: &[Bound]) -> Self {
-        let keys: Vec<Vec<u8>> = bounds
-            .iter()
-            .filter_map(|bound| match bound.edge {
-                Edge::After => successor(order.bound_bytes(bound)),
-                _ => Some(order.bound_bytes(bound).to_vec()),
-            })
-            .collect();
-        let root = Node::new(&keys, 0, 0);
-        let (_, mask, prefix) = root.shared.first().copied().unwrap_or_default();
-        let short_prefix =
-            (root.depth <= 8).then_some(((mask >> 64) as u64, (prefix >> 64) as u64));
-        Classifier { root, short_prefix }
+        let keys = bounds.iter().filter_map(|bound| match bound.edge {
+            Edge::After => successor(order.bound_bytes(bound)),
+            _ => Some(order.bound_bytes(bound).to_vec()),
+        });
+        Self::of_keys(keys.collect())
     }
 
-    /// The number of bounds that `record` is not below.
-    #[inline(always)]
-    pub fn range_of(&self, record: Record<'_>) -> usize {
-        let root = &self.root;
-        // Most keys are settled by one look-up, after a shared prefix of at most a short word.
-        if let Some((mask, prefix)) = self.short_prefix
-            && u64::from_be_bytes(*record.window(0)) & mask == prefix
-            && let leading = u64::from_be_bytes(*record.window(root.depth.min(8)))
-            && let cell @ ..CROWDED = root.cells[root.cell(leading)]
-        {
-            return cell.into();
+    fn of_keys(mut keys: Vec<Vec<u8>>) -> Self {
+        // Words are padded with zeros, so a bound then ends where it has nothing left to decide.
+        for key in &mut keys {
+            key.truncate(key.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         }
-        self.search(record)
+        let below_all = keys.iter().take_while(|key| key.is_empty()).count();
+        let root = Unmade { keys: &keys[below_all..], depth: 0, before: below_all };
+        let mut classifier =
+            Classifier { nodes: Vec::new(), cells: Vec::new(), shared: Vec::new() };
+        let mut unmade = VecDeque::from([root]);
+        while let Some(next) = unmade.pop_front() {
+            match next.shared() {
+                // The root is always searched by its word.
+                shared if shared.len() >= LONG_PREFIX && !classifier.nodes.is_empty() => {
+                    classifier.add_prefix_node(next, shared, &mut unmade);
+                }
+                _ => classifier.add_word_node(next, &mut unmade),
+            }
+        }
+        classifier
     }
 
+    fn add_prefix_node<'k>(
+        &mut self,
+        Unmade { keys, depth, before }: Unmade<'k>,
+        shared: &[u8],
+        unmade: &mut VecDeque<Unmade<'k>>,
+    ) {
+        self.nodes.push(Node {
+            base: self.shared.len() as u64,
+            first: self.cells.len() as u32,
+            last: 2,
+            depth: depth as u16,
+            shared: shared.len() as u16,
+            shift: 0,
+        });
+        self.shared.extend_from_slice(shared);
+        let depth = depth + shared.len();
+        let passed = keys.iter().take_while(|key| key.len() == depth).count();
+        self.cells.push(before as u32);
+        self.add_cell(Unmade { keys: &keys[passed..], depth, before: before + passed }, unmade);
+        self.cells.push((before + keys.len()) as u32);
+    }
+
+    /// Adds a cell whose keys the bounds of `inside` are left to part.
+    fn add_cell<'k>(&mut self, inside: Unmade<'k>, unmade: &mut VecDeque<Unmade<'k>>) {
+        if inside.keys.is_empty() {
+            self.cells.push(inside.before as u32);
+        } else {
+            self.cells.push(NODE + (self.nodes.len() + unmade.len()) as u32);
+            unmade.push_back(inside);
+        }
+    }
+
+    fn add_word_node<'k>(&mut self, node: Unmade<'k>, unmade: &mut VecDeque<Unmade<'k>>) {
+        let Unmade { mut keys, depth, mut before } = node;
+        let [least, most] =
+            [keys.first(), keys.last()].map(|key| key.map_or(0, |key| word_at(key, depth)));
+        let cell_bits = (keys.len().max(1).ilog2() + 4).min(MAX_CELL_BITS);
+        let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(cell_bits);
+        // The first and the last cell take the words outside the bounds, and hold none of them.
+        let base = (least >> shift).saturating_sub(1);
+        let last = (most >> shift) - base + 1;
+        self.nodes.push(Node {
+            base,
+            first: self.cells.len() as u32,
+            last: last as u16,
+            depth: depth as u16,
+            shared: 0,
+            shift: shift as u8,
+        });
+        for cell in 0..=last {
+            let held = keys.iter().take_while(|key| (word_at(key, depth) >> shift) - base == cell);
+            let held = keys.split_off(..held.count()).unwrap_or_default();
+            let starts_cell = |key: &&Vec<u8>| {
+                key.len() <= depth + 8 && word_at(key, depth).trailing_zeros() >= shift
+            };
+            let passed = held.iter().take_while(starts_cell).count();
+            let depth = depth + (u64::BITS - shift) as usize / 8;
+            self.add_cell(Unmade { keys: &held[passed..], depth, before: before + passed }, unmade);
+            before += held.len();
+        }
+    }
+
+    /// Gives `found` the records, some at a time, and the number of bounds that each is not below.
     #[inline(never)]
-    fn search(&self, record: Record<'_>) -> usize {
-        let (mut range, mut child) = self.root.step(record);
-        while let Some(node) = child {
-            (range, child) = node.step(record);
+    pub fn classify<'a>(
+        &self,
+        mut frames: Frames<'a>,
+        mut found: impl FnMut(&[Record<'a>], &[u32]),
+    ) {
+        let Some(any) = frames.clone().next() else { return };
+        let (mut records, mut cells, mut unsettled) = ([any; BATCH], [0; BATCH], [0_u16; BATCH]);
+        let root = Node { depth: 0, first: 0, ..self.nodes[0] };
+        let root_cells = &self.cells[..=usize::from(root.last)];
+        while !frames.remaining().is_empty() {
+            let (mut count, mut left) = (0, 0);
+            while count < BATCH
+                && let Some(record) = frames.next()
+            {
+                (records[count], cells[count]) = (record, root_cells[root.cell(record)]);
+                unsettled[left % BATCH] = count as u16;
+                left += usize::from(cells[count] >= NODE);
+                count += 1;
+            }
+            while left > 0 {
+                left = self.descend(&records, &mut cells, &mut unsettled, left);
+            }
+            found(&records[..count], &cells[..count]);
         }
-        range.into()
+    }
+
+    /// Takes the first `count` unsettled records down one level, and returns how many are left.
+    #[inline(never)]
+    fn descend(
+        &self,
+        records: &[Record<'_>; BATCH],
+        cells: &mut [u32; BATCH],
+        unsettled: &mut [u16; BATCH],
+        count: usize,
+    ) -> usize {
+        let mut left = 0;
+        for next in 0..count.min(BATCH) {
+            let index = usize::from(unsettled[next]) % BATCH;
+            let node = &self.nodes[(cells[index] - NODE) as usize];
+            let cell = match usize::from(node.shared) {
+                0 => node.cell(records[index]),
+                len => node.cell_by(&self.shared[node.base as usize..][..len], records[index]),
+            };
+            cells[index] = self.cells[node.first as usize + cell];
+            unsettled[left % BATCH] = index as u16;
+            left += usize::from(cells[index] >= NODE);
+        }
+        left
     }
 }
 
 impl Node {
-    /// A node for `keys`, which share `from` bytes and have `before` bounds ahead of them.
-    fn new(keys: &[Vec<u8>], from: usize, before: usize) -> Self {
-        let (first, last) =
-            (keys.first().map_or(&[][..], |key| key), keys.last().map_or(&[][..], |key| key));
-        let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-        // Bounds that fit one word need no bytes skipped.
-        let depth = if keys.iter().all(|key| key.len() <= from + WORD) && common < from + 4 {
-            from
-        } else {
-            common
-        };
-        let shared = (from..depth).step_by(WORD).map(|at| {
-            let mask = u128::MAX << (8 * (at + WORD).saturating_sub(depth));
-            (at, mask, word_at(first, at) & mask)
-        });
-
-        let (mut words, mut children) = (Vec::new(), Vec::new());
-        let mut slots = vec![Slot { range: before as u16, child: NO_CHILD }];
-        let mut passed = before;
-        for alike in keys.chunk_by(|a, b| word_at(a, depth) == word_at(b, depth)) {
-            let ended = alike.iter().take_while(|key| key.len() <= depth + WORD).count();
-            let mut child = NO_CHILD;
-            if ended < alike.len() {
-                child = children.len() as u16;
-                children.push(Node::new(&alike[ended..], depth + WORD, passed + ended));
-            }
-            passed += alike.len();
-            words.push(word_at(&alike[0], depth));
-            slots.push(Slot { range: passed as u16, child });
-        }
-
-        let [least, most] =
-            [words.first(), words.last()].map(|word| word.map_or(0, |word| (word >> 64) as u64));
-        let cell_bits = (words.len().max(1).ilog2() + 5).min(14);
-        let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(cell_bits);
-        let mut cells = vec![0_u16; 1 << cell_bits];
-        for word in &words {
-            cells[(((word >> 64) as u64 - least) >> shift) as usize] += 1;
-        }
-        let search_width =
-            (usize::from(cells.iter().copied().max().unwrap_or(0)) + 1).next_power_of_two();
-        let mut total = 0;
-        for cell in &mut cells {
-            let place = if *cell == 0 { slots[usize::from(total)].range } else { CROWDED | total };
-            total += std::mem::replace(cell, place);
-        }
-        words.resize(words.len() + search_width, u128::MAX);
-        let outside = [before as u16, passed as u16];
-        Node {
-            shared: shared.collect(),
-            depth,
-            outside,
-            words,
-            slots,
-            children,
-            cells,
-            least,
-            shift,
-            search_width,
-        }
+    #[inline(always)]
+    fn cell(&self, record: Record<'_>) -> usize {
+        let leading = u64::from_be_bytes(*record.window(self.depth.into())) >> self.shift;
+        let (cell, is_below) = leading.overflowing_sub(self.base);
+        let (cell, last) = (select_unpredictable(is_below, 0, cell), self.last.into());
+        select_unpredictable(cell > last, last, cell) as usize
     }
 
-    /// The record's range, unless the returned node must decide.
-    #[inline(always)]
-    fn step(&self, record: Record<'_>) -> (u16, Option<&Node>) {
-        for &(at, mask, shared) in &self.shared {
-            let word = u128::from_be_bytes(*record.window(at)) & mask;
-            if word != shared {
-                return (self.outside[usize::from(word > shared)], None);
-            }
-        }
-        let word = u128::from_be_bytes(*record.window(self.depth));
-        let cell = self.cells[self.cell((word >> 64) as u64)];
-        if cell < CROWDED {
-            return (cell, None);
-        }
-        let mut passed = usize::from(cell - CROWDED);
-        let mut step = self.search_width / 2;
-        while step > 0 {
-            passed += select_unpredictable(self.words[passed + step - 1] <= word, step, 0);
-            step /= 2;
-        }
-        let passed = passed.min(self.slots.len() - 1);
-        let Slot { range, child } = self.slots[passed];
-        if self.children.is_empty() {
-            return (range, None);
-        }
-        let is_exact = self.words[passed.saturating_sub(1)] == word;
-        (range, self.children.get(usize::from(select_unpredictable(is_exact, child, NO_CHILD))))
-    }
-
-    #[inline(always)]
-    fn cell(&self, leading: u64) -> usize {
-        let cell = leading.saturating_sub(self.least) >> self.shift;
-        cell.min(self.cells.len() as u64 - 1) as usize
+    /// The cell of a node whose bounds all go on with `shared`.
+    #[inline(never)]
+    fn cell_by(&self, shared: &[u8], record: Record<'_>) -> usize {
+        let own = record.key().get(self.depth.into()..).unwrap_or_default();
+        (own[..own.len().min(shared.len())].cmp(shared) as isize + 1) as usize
     }
 }
 
-fn word_at(key: &[u8], depth: usize) -> u128 {
-    u128::from_be_bytes(std::array::from_fn(|i| key.get(depth + i).copied().unwrap_or(0)))
+fn word_at(key: &[u8], depth: usize) -> u64 {
+    u64::from_be_bytes(std::array::from_fn(|i| key.get(depth + i).copied().unwrap_or(0)))
 }
 
 /// The least bytes above every key that starts with `key`, if there are any.
@@ -202,4 +237,45 @@ fn successor(key: &[u8]) -> Option<Vec<u8>> {
     let mut next = key[..=key.iter().rposition(|&byte| byte != 0xFF)?].to_vec();
     *next.last_mut()? += 1;
     Some(next)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shuffle::frame::{PADDING, frames_of};
+
+    #[test]
+    fn it_agrees_with_a_binary_search() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..400 {
+            let alphabet = [&[0, 0xFF][..], &[0, 1, 0x80, 0xFE, 0xFF], &[b'a'; 30], b"abcdefgh"];
+            let alphabet = [alphabet[round % 4], alphabet[random.usize(..4)]].concat();
+            // Keys of one length are never proper prefixes of a bound.
+            let len = random.usize(..if round % 5 == 0 { 100 } else { 20 });
+            let mut key = vec![b'a'; len];
+            let keys: Vec<Vec<u8>> = (0..random.usize(1..1500))
+                .map(|_| {
+                    let kept = random.usize(..=len).max(random.usize(..=len));
+                    key[kept..].fill_with(|| alphabet[random.usize(..alphabet.len())]);
+                    key.clone()
+                })
+                .collect();
+            let mut bounds: Vec<Vec<u8>> = (keys.iter().take(random.usize(..300)))
+                .filter_map(|key| match random.u8(..3) {
+                    0 => successor(key),
+                    1 => Some(key.clone()),
+                    _ => Some(key[..random.usize(..=len)].to_vec()),
+                })
+                .collect();
+            bounds.sort();
+            let bytes = frames_of(keys.iter().map(|key| (&key[..], &b"\xFFvalue"[..])));
+            let mut ranges = Vec::new();
+            Classifier::of_keys(bounds.clone())
+                .classify(Frames::new(&bytes, 0..bytes.len() - PADDING), |_, found| {
+                    ranges.extend_from_slice(found)
+                });
+            let expected = keys.iter().map(|key| bounds.partition_point(|bound| bound <= key));
+            assert!(expected.eq(ranges.iter().map(|&range| range as usize)), "round {round}");
+        }
+    }
 }

@@ -7,7 +7,7 @@ mod splitters;
 pub(super) use chunk::Chunk;
 pub(super) use splitters::{SAMPLES_PER_RANGE, Splitters, Workspace};
 
-use super::bound::{Bound, Shared};
+use super::bound::{Bound, Edge, Shared};
 use super::frame::{Entry, Frames, prefetch};
 use super::order::Order;
 use super::sorted::{ENTRY_COST, Range, Span};
@@ -76,6 +76,13 @@ impl Load {
         })
     }
 
+    /// The first range of the unit after the one that `span` is in. It reads no records to get there.
+    pub fn unit_after(&self, order: &Order<'_>, span: &LoadSpan) -> Option<Range> {
+        let inside = self.bounds[span.range..].iter().position(|bound| bound.edge == Edge::Unit)?;
+        let last = LoadSpan { range: span.range + inside, end: None, ..*span };
+        self.range_after(order, Some(&last))
+    }
+
     /// Appends the span's records in input order, and returns the rank of the least.
     pub fn gather<'a>(
         &'a self,
@@ -97,13 +104,14 @@ impl Load {
 
     fn end_of_part(&self, range: usize, start: Place, mut rank: u64) -> Option<(Place, u64)> {
         let mut cost = 0;
-        for (mut place, frames) in self.slices(range, start, None) {
-            for record in frames {
+        for (mut place, mut frames) in self.slices(range, start, None) {
+            while !frames.remaining().is_empty() {
                 if cost >= self.part_cost {
                     return Some((place, rank));
                 }
-                place.offset += record.frame().len();
-                cost += record.frame().len() + ENTRY_COST;
+                let len = frames.take_frame().len();
+                place.offset += len;
+                cost += len + ENTRY_COST;
                 rank += 1;
             }
         }

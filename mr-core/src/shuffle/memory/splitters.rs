@@ -6,7 +6,7 @@ use super::chunk::Chunk;
 use super::classifier::Classifier;
 use crate::shuffle::bound::{Bound, Edge, Shared};
 use crate::shuffle::comparator::Search;
-use crate::shuffle::frame::{Entry, Frames, Record};
+use crate::shuffle::frame::{Entry, Record};
 use crate::shuffle::order::Order;
 
 /// Samples taken for each range's worth of records: no range then strays far past twice its size.
@@ -88,13 +88,15 @@ impl Splitters {
         let mut sizes = vec![0_u64; self.ranges()];
         range_of_frame.clear();
         let records = chunk.frames(chunk.all());
+        let mut found = |records: &[Record<'_>], ranges: &[u32]| {
+            count(records, ranges, &mut sizes);
+            range_of_frame.extend(ranges.iter().map(|&range| range as u16));
+        };
         if let Some(classifier) = &self.classifier {
-            classify(classifier, records, &mut sizes, range_of_frame);
+            classifier.classify(records, found);
         } else if let Some(comparator) = &order.comparator {
             let search = Search { units: order.units, bounds: &self.bounds, records };
-            comparator.classify(search, &mut |record, range| {
-                range_of_frame.push(count(&mut sizes, record, range))
-            });
+            comparator.classify(search, &mut found);
         }
 
         counts.resize(self.ranges(), 0);
@@ -112,7 +114,7 @@ impl Splitters {
                 Some(spare) if spare.capacity() == chunk.capacity() => spare,
                 _ => Chunk::new(chunk.capacity())?,
             };
-            scatter(chunk, range_of_frame, starts.clone(), &mut target.bytes);
+            scatter(chunk, range_of_frame, &mut starts.clone(), &mut target.bytes);
             std::mem::swap(&mut chunk.bytes, &mut target.bytes);
             *spare = Some(target);
         }
@@ -122,33 +124,22 @@ impl Splitters {
     }
 }
 
-#[inline(always)]
-fn count(sizes: &mut [u64], record: Record<'_>, range: usize) -> u16 {
-    sizes[range] += 1 << 32 | record.frame().len() as u64;
-    range as u16
+#[inline(never)]
+fn count(records: &[Record<'_>], ranges: &[u32], sizes: &mut [u64]) {
+    for (record, &range) in records.iter().zip(ranges) {
+        sizes[range as usize] += (1 << 32) + record.frame().len() as u64;
+    }
 }
 
 #[inline(never)]
-fn classify(
-    classifier: &Classifier,
-    records: Frames<'_>,
-    sizes: &mut [u64],
-    ranges: &mut Vec<u16>,
-) {
-    records.map_into(
-        ranges,
-        #[inline(always)]
-        |record| count(sizes, record, classifier.range_of(record)),
-    );
-}
-
-#[inline(never)]
-fn scatter(chunk: &Chunk, range_of_frame: &[u16], mut next: Vec<u32>, target: &mut [u8]) {
-    for (record, &range) in chunk.frames(chunk.all()).zip(range_of_frame) {
-        let frame = record.frame();
+fn scatter(chunk: &Chunk, range_of_frame: &[u16], next: &mut [u32], target: &mut [u8]) {
+    let mut frames = chunk.frames(chunk.all());
+    for &range in range_of_frame {
+        let frame = frames.take_frame();
         let at = &mut next[usize::from(range)];
-        copy_frame(frame, &mut target[*at as usize..][..frame.len()]);
+        let start = *at as usize;
         *at += frame.len() as u32;
+        copy_frame(frame, &mut target[start..start + frame.len()]);
     }
 }
 
