@@ -1,13 +1,12 @@
 //! Combines the values of identical keys in a hash table, before they reach the shuffle.
 
-use mr_io::key::KeyReader;
 use mr_io::{Result, SortKey, Writable};
 
 use super::encode::{KeyEncoder, PlainSink, ShuffleSink};
-use crate::key_table::{KeyTable, PROBE_BATCH, Pending};
+use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, encode_named};
 use crate::report::Counters;
 use crate::runtime::{Budget, CombinerUse};
-use crate::shuffle::{Collected, Collector, Scratch, Shuffle};
+use crate::shuffle::{Collected, Collector, Shuffle};
 use crate::sink::Sink;
 
 /// Folds encoded values of type `V` into a state, which it writes to the shuffle.
@@ -59,7 +58,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Combiner<K, V> for A {
             outlet: Outlet {
                 accumulator: self,
                 next: PlainSink::new(Collector::new(shuffle, worker, memory), encoder),
-                scratch: Scratch::default(),
+                scratch: Vec::new(),
             },
             table: KeyTable::new(),
             memory,
@@ -84,6 +83,10 @@ const TRIAL_KEYS: usize = 1 << 20;
 /// The same for states on the heap, whose look-ups no prefetch hides.
 const TRIAL_HEAP: usize = 1 << 20;
 
+/// The more slots a table has, the smaller the steps in which it grows.
+const SMALL_TABLE: usize = 1 << 16;
+const LARGE_TABLE: usize = 1 << 20;
+
 struct CombiningSink<'s, K: SortKey, V: Writable, A: Accumulate<V>> {
     outlet: Outlet<'s, K, A>,
     table: KeyTable<A::State>,
@@ -106,32 +109,37 @@ struct CombiningSink<'s, K: SortKey, V: Writable, A: Accumulate<V>> {
 struct Outlet<'s, K: SortKey, A> {
     accumulator: &'s A,
     next: PlainSink<'s, K>,
-    scratch: Scratch,
+    scratch: Vec<u8>,
 }
 
 impl<K: SortKey, A> Outlet<'_, K, A> {
-    fn pass_on<V: Writable>(&mut self, key: &[u8], state: A::State) -> Result<()>
+    fn pass_on<V: Writable>(&mut self, name: &[u8], state: A::State) -> Result<()>
     where
         A: Accumulate<V>,
     {
         self.next.push(
-            |encoder| {
-                encoder.partition(&K::decode(&mut KeyReader::new(
-                    key,
-                    &[],
-                    self.scratch.at_least(key.len()),
-                ))?)
-            },
-            |out| {
-                out.extend_from_slice(key);
-                Ok(())
-            },
+            |encoder| encoder.partition(&decode_named::<K>(name, &mut self.scratch)?),
+            |out| encode_named::<K>(name, out),
             |out| self.accumulator.write(state, out),
         )
     }
 }
 
 impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, K, V, A> {
+    #[inline(never)]
+    fn go_past(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
+        self.bypass -= 1;
+        let Outlet { next, accumulator, .. } = &mut self.outlet;
+        next.push_key(key, |out| accumulator.write_alone(value, out))
+    }
+
+    /// Applies the pending records, of which the last starts at `last`.
+    #[inline(never)]
+    fn apply_after(&mut self, last: usize) -> Result<()> {
+        self.budget.check_emitted(self.pending.size() - last)?;
+        self.apply_pending()
+    }
+
     #[inline(never)]
     fn apply_pending(&mut self) -> Result<()> {
         if self.pending.is_empty() {
@@ -140,17 +148,25 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, K, V, A> {
         self.make_room()?;
         self.since_flush += self.pending.len() as u64;
         let accumulator = self.outlet.accumulator;
-        let applied = self.pending.entries(&self.table).try_for_each(|(probe, key, value)| {
-            let (state, is_new) = self.table.entry(probe, key);
-            if !is_new && !accumulator.is_full(state) {
-                self.heap += accumulator.add(state, value, &mut self.scratch)?;
-                return Ok(());
-            }
-            let (started, heap) = accumulator.start(value)?;
-            self.heap += heap;
-            let full = std::mem::replace(state, started);
-            if is_new { Ok(()) } else { self.outlet.pass_on(key, full) }
-        });
+        let applied = self.pending.lookups::<K, _>(&self.table).try_for_each(
+            #[inline(always)]
+            |lookup| {
+                let Lookup { probe, long_name, value, .. } = lookup;
+                let (state, is_new) = self.table.entry(probe, long_name);
+                if !is_new && !accumulator.is_full(state) {
+                    self.heap += accumulator.add(state, value, &mut self.scratch)?;
+                    return Ok(());
+                }
+                let (started, heap) = accumulator.start(value)?;
+                self.heap += heap;
+                let full = std::mem::replace(state, started);
+                if is_new {
+                    Ok(())
+                } else {
+                    probe.with_name(long_name, |name| self.outlet.pass_on(name, full))
+                }
+            },
+        );
         self.pending.clear();
         applied?;
         // What the table holds comes before the records that will go past it.
@@ -162,15 +178,21 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, K, V, A> {
         let used = self.table.memory() + self.heap + 2 * self.pending.len();
         let has_room = self.table.has_room_for(PROBE_BATCH);
         let combines = self.since_flush > self.table.len() as u64 / 2 * 3;
-        let heap_pays = combines || self.heap < TRIAL_HEAP;
+        // A state on the heap costs about what shuffling three records does.
+        let heap_pays = self.since_flush > 3 * self.table.len() as u64 || self.heap < TRIAL_HEAP;
         if has_room && used <= self.memory && heap_pays {
             return Ok(());
         }
-        // The old slots are alive while the new ones fill.
-        let affordable = self.memory.saturating_sub(used) / KeyTable::<A::State>::SLOT_SIZE;
-        let slots =
-            (self.table.slots() * if self.table.slots() < 1 << 16 { 4 } else { 2 }).min(affordable);
-        if slots > self.table.slots() / 4 * 5 + 2 * PROBE_BATCH
+        // The old slots are copied before the new ones are added.
+        let (free, old) = (self.memory.saturating_sub(used), self.table.slots());
+        let spare = free / KeyTable::<A::State>::SLOT_SIZE;
+        let wanted = match old {
+            ..SMALL_TABLE => 4 * old,
+            SMALL_TABLE..LARGE_TABLE => 2 * old,
+            _ => old / 8 * 13,
+        };
+        let slots = if spare >= old { wanted.min(old + spare) } else { old };
+        if slots > old / 4 * 5 + 2 * PROBE_BATCH
             && heap_pays
             && (combines || self.table.len() < TRIAL_KEYS)
         {
@@ -183,7 +205,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, K, V, A> {
 
     fn flush_table(&mut self) -> Result<()> {
         (self.heap, self.since_flush) = (0, 0);
-        self.table.drain(|key, state| self.outlet.pass_on(key, state))
+        self.table.drain(|name, state| self.outlet.pass_on(name, state))
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -201,15 +223,10 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Sink<K, V> for CombiningSink<'_,
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
         self.records += 1;
         if self.bypass > 0 {
-            self.bypass -= 1;
-            return self
-                .outlet
-                .next
-                .push_key(key, |out| self.outlet.accumulator.write_alone(value, out));
+            return self.go_past(key, value);
         }
         let start = self.pending.size();
-        self.pending.push::<K, _>(
-            &self.table,
+        self.pending.push::<K>(
             key,
             #[inline(always)]
             |out| V::write(value, out),
@@ -217,8 +234,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Sink<K, V> for CombiningSink<'_,
         if self.pending.len() < self.batch_len && self.pending.size() < self.batch_size {
             Ok(())
         } else {
-            self.budget.check_emitted(self.pending.size() - start)?;
-            self.apply_pending()
+            self.apply_after(start)
         }
     }
 

@@ -6,13 +6,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use mr_io::input::{Located, ReadLimits, Source, Split};
-use mr_io::key::KeyReader;
 use mr_io::writable::Reader;
 use mr_io::{Emit, Error, ErrorKind, InputFormat, Place, Result, SortKey, Writable};
 
 use super::phase::Inputs;
 use super::plan::Plan;
-use crate::key_table::{KeyTable, PROBE_BATCH, Pending};
+use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, name_of};
 use crate::shuffle::{KeyLayout, prefetch};
 use crate::sink::{Context, Sink};
 
@@ -45,7 +44,7 @@ const KEYS_ONE_BY_ONE: usize = 1 << 18;
 
 impl<K: SortKey, V: Writable> Sink<K, V> for Loading<K, V> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
-        self.pending.push::<K, _>(&self.side.table, key, |out| V::write(value, out))?;
+        self.pending.push::<K>(key, |out| V::write(value, out))?;
         if self.side.len() < KEYS_ONE_BY_ONE || K::HAS_UNSORTED {
             let message = || format!("key {} is listed twice", KeyLayout::describe_key::<K>(key));
             return self.insert_pending(|_| Ok(Error::new(ErrorKind::BadRecord, message())));
@@ -60,9 +59,9 @@ impl<K: SortKey, V: Writable> Sink<K, V> for Loading<K, V> {
 
 impl<K: SortKey, V: Writable> Loading<K, V> {
     fn insert_batch(&mut self) -> Result<()> {
-        self.insert_pending(|bytes| {
-            let mut scratch = vec![0; bytes.len()];
-            let key = K::decode(&mut KeyReader::new(bytes, &[], &mut scratch))?;
+        self.insert_pending(|name| {
+            let mut buffer = Vec::new();
+            let key = decode_named::<K>(name, &mut buffer)?;
             let error = Error::new(ErrorKind::BadRecord, "it is listed twice in the side table");
             Ok(error.at(Place::Key(KeyLayout::describe_key::<K>(&key))))
         })
@@ -71,7 +70,7 @@ impl<K: SortKey, V: Writable> Loading<K, V> {
     fn insert_pending(&mut self, repeated: impl Fn(&[u8]) -> Result<Error>) -> Result<()> {
         let SideTable { table, values, .. } = &mut self.side;
         let grows = !table.has_room_for(self.pending.len());
-        if table.memory() * if grows { 3 } else { 1 } + values.len() > self.max_memory {
+        if table.memory() * if grows { 2 } else { 1 } + values.len() > self.max_memory {
             let message = format!(
                 "the side table outgrows the memory budget of {} bytes; raise it (--memory, \
                  Job::memory) or join on the reduce side",
@@ -82,16 +81,18 @@ impl<K: SortKey, V: Writable> Loading<K, V> {
         if grows {
             table.grow_to(2 * table.slots());
         }
-        for (probe, key, value) in self.pending.entries(table) {
-            let (offset, is_new) = table.entry(probe, key);
+        let inserted = self.pending.lookups::<K, _>(table).try_for_each(|lookup| {
+            let Lookup { probe, long_name, value, .. } = lookup;
+            let (offset, is_new) = table.entry(probe, long_name);
             if !is_new {
-                return Err(repeated(key)?);
+                return Err(probe.with_name(long_name, &repeated)?);
             }
             *offset = values.len();
             values.extend_from_slice(value);
-        }
+            Ok(())
+        });
         self.pending.clear();
-        Ok(())
+        inserted
     }
 }
 
@@ -133,14 +134,11 @@ impl<K: SortKey, V: Writable> SideTable<K, V> {
     /// Looks up one key. For a key in every record, [`Self::join`] is faster, and counts the table
     /// against the job's memory.
     pub fn get(&self, key: impl Emit<K>) -> Result<Option<V::At<'_>>> {
-        thread_local!(static PENDING: Cell<Pending> = Cell::default());
-        let mut pending = PENDING.take();
-        pending.clear();
-        pending.push::<K, _>(&self.table, &key.cast(), |_| Ok(()))?;
-        let offset = pending
-            .entries(&self.table)
-            .find_map(|(probe, key, _)| self.table.get(probe, key).copied());
-        PENDING.set(pending);
+        thread_local!(static BUFFER: Cell<Vec<u8>> = Cell::default());
+        let (key, mut buffer) = (key.cast(), BUFFER.take());
+        let name = name_of::<K>(&key, &mut buffer)?;
+        let offset = self.table.get(&self.table.probe(name), name).copied();
+        BUFFER.set(buffer);
         offset.map(|offset| self.value_at(offset)).transpose()
     }
 
@@ -182,12 +180,15 @@ impl<R> Waiting<R> {
     ) -> Result<()> {
         const ABSENT: usize = usize::MAX;
         let mut values = [ABSENT; PROBE_BATCH];
-        for (value, (probe, key, _)) in values.iter_mut().zip(self.keys.entries(&side.table)) {
-            *value = *side.table.get(probe, key).unwrap_or(&ABSENT);
-            let bytes = side.values.as_ptr().wrapping_add(*value);
-            prefetch(bytes);
-            prefetch(bytes.wrapping_add(16));
-        }
+        self.keys.lookups::<K, _>(&side.table).for_each(
+            #[inline(always)]
+            |Lookup { index, probe, long_name, .. }| {
+                values[index] = *side.table.get(probe, long_name).unwrap_or(&ABSENT);
+                let bytes = side.values.as_ptr().wrapping_add(values[index]);
+                prefetch(bytes);
+                prefetch(bytes.wrapping_add(16));
+            },
+        );
         self.keys.clear();
         for ((offset, record), &value) in self.records.drain(..).zip(&values) {
             let value = if value == ABSENT { None } else { Some(side.value_at(value)?) };
@@ -234,11 +235,7 @@ where
             |offset, record| {
                 let error = match record {
                     Ok(record) => {
-                        let encoded = waiting.keys.push::<K, _>(
-                            &self.side.table,
-                            &(self.key)(&record),
-                            |_| Ok(()),
-                        );
+                        let encoded = waiting.keys.push::<K>(&(self.key)(&record), |_| Ok(()));
                         let Err(error) = encoded else {
                             waiting.records.push((offset, record));
                             let is_full = waiting.records.len() == PROBE_BATCH;

@@ -11,6 +11,9 @@ pub use compound::total_width;
 pub use hash::{combine_hashes, hash_bytes, hash_partition, java_string_hash};
 pub use reader::KeyReader;
 
+#[doc(hidden)]
+pub use crate::writable::scan::load_short;
+
 use std::cmp::Ordering;
 
 use crate::{Result, Writable};
@@ -120,6 +123,17 @@ pub trait SortKey: Writable {
         let key = Self::decode(input);
         input.inverted = outer;
         key
+    }
+
+    /// Whether the key is a string, whose sorted bytes are those of its [`Self::content`].
+    #[doc(hidden)]
+    const IS_STRING: bool = false;
+
+    /// A string's own bytes, by which a hash table can know it with no encoding.
+    #[doc(hidden)]
+    #[inline]
+    fn content<'k>(_key: &'k Self::At<'_>) -> &'k [u8] {
+        &[]
     }
 
     // `u8` overrides the rest, so that runs of bytes are copied in bulk.

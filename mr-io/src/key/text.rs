@@ -130,6 +130,13 @@ pub(super) fn stored_len(bytes: &[u8], descending: bool) -> usize {
 macro_rules! string {
     ($decode:ident, $as_bytes:expr, |$key:ident| $show:expr; $($ty:ty),*) => {$(
         impl SortKey for $ty {
+            const IS_STRING: bool = true;
+
+            #[inline(always)]
+            fn content<'k>(key: &'k Self::At<'_>) -> &'k [u8] {
+                $as_bytes(key)
+            }
+
             #[inline(always)]
             fn encode_sorted(key: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 encode($as_bytes(key), false, out);

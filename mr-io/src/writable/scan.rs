@@ -15,23 +15,26 @@ pub(crate) const LANES: usize = 16;
 const ONES: u64 = u64::from_ne_bytes([0x01; 8]);
 pub(crate) const HIGH_BITS: u64 = ONES << 7;
 
-/// Fewer than [`LANES`] bytes as two little-endian words, padded with zeros.
+/// Up to 15 bytes as two little-endian words, padded with zeros.
 ///
 /// Overlapping loads need no loop and no call to `memcpy`. Each width is loaded whatever the
 /// length, from zeros if the bytes are too few, since a branch on a word's length is a coin toss.
 #[inline(always)]
-pub(crate) fn load_short(bytes: &[u8]) -> [u64; 2] {
+pub fn load_short(bytes: &[u8]) -> [u64; 2] {
     debug_assert!(bytes.len() < LANES);
+    let Some(last) = bytes.len().checked_sub(1) else { return [0; 2] };
     let at_least = |len: usize| select_unpredictable(bytes.len() >= len, bytes, &[0; 8][..len]);
-    let (ones, fours, eights) = (at_least(1), at_least(4), at_least(8));
-    let byte = |at: usize| u64::from(ones.get(at).copied().unwrap_or(0)) << (8 * at);
+    let (fours, eights) = (at_least(4), at_least(8));
+    let byte = |at: usize| u64::from(bytes[at]).wrapping_shl(8 * at as u32);
     let four = |at: usize| {
         let loaded = fours.get(at..).and_then(<[u8]>::first_chunk);
         u64::from(loaded.map_or(0, |four| u32::from_le_bytes(*four))) << (8 * at)
     };
-    let last = (ones.len() - 1).min(2);
-    let low =
-        byte(0) | byte(last.div_ceil(2)) | byte(last) | four(0) | four((fours.len() - 4).min(4));
+    let low = select_unpredictable(
+        bytes.len() < 4,
+        byte(0) | byte(last / 2) | byte(last),
+        four(0) | four((fours.len() - 4).min(4)),
+    );
     let tail = eights.last_chunk().map_or(0, |tail| u64::from_le_bytes(*tail));
     [low, tail >> 8 >> (8 * (15 - eights.len()))]
 }
