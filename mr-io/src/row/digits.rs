@@ -10,7 +10,7 @@ use wide::{i16x8, u8x16, u16x8};
 use crate::writable::sweep;
 
 /// Subtracting the 16 bytes from `ZEROS[n]` on leaves the values of the last `n` of 16 digits.
-static ZEROS: [u8; 32] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\
+const ZEROS: [u8; 32] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\
                             0000000000000000";
 
 /// A bit for each byte that is no digit.
@@ -46,28 +46,65 @@ pub fn unsigned(bytes: &[u8], field: Range<usize>) -> Option<u64> {
 #[inline(always)]
 pub fn signed(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     let negative = *bytes.get(field.start)? == b'-';
-    let magnitude = unsigned(bytes, field.start + usize::from(negative)..field.end)? as i64;
-    Some(std::hint::select_unpredictable(negative, -magnitude, magnitude))
+    let magnitude = unsigned(bytes, field.start + usize::from(negative)..field.end)?;
+    Some(with_sign(magnitude, negative))
 }
 
-/// The number that starts at `start`, its end, and the byte there, which may be one more digit.
+/// What reading one number showed of the bytes after it: a bit for each that is no digit, from the
+/// second on. A search takes long to finish, and the next field cannot start before it has.
+#[derive(Clone, Copy, Default)]
+pub struct Lookahead(u32);
+
+/// The number that starts at `start`, its end, and the byte there, which is no digit.
 #[inline(always)]
-pub fn leading_unsigned(bytes: &[u8], start: usize) -> Option<(u64, usize, u8)> {
-    // The 16 bytes before `start`, the digits and the byte after them.
-    let around: &[u8; 33] = sweep::window(bytes, start.wrapping_sub(16))?;
-    let length = (non_digits(*around[16..].first_chunk()?) | 1 << 16).trailing_zeros() as usize;
-    Some((value(*around[length..].first_chunk()?, length)?, start + length, around[16 + length]))
+pub fn leading_unsigned(
+    bytes: &[u8],
+    start: usize,
+    ahead: &mut Lookahead,
+) -> Option<(u64, usize, u8)> {
+    leading(around(bytes, start)?, start, ahead, false)
 }
 
-/// This does branch on the sign, since most columns keep to one.
 #[inline(always)]
-pub fn leading_signed(bytes: &[u8], start: usize) -> Option<(i64, usize, u8)> {
-    if let Some((number, end, byte)) = leading_unsigned(bytes, start) {
-        return Some((number as i64, end, byte));
+pub fn leading_signed(
+    bytes: &[u8],
+    start: usize,
+    ahead: &mut Lookahead,
+) -> Option<(i64, usize, u8)> {
+    let around = around(bytes, start)?;
+    let negative = around[16] == b'-';
+    let (magnitude, end, byte) = leading(around, start, ahead, negative)?;
+    Some((with_sign(magnitude, negative), end, byte))
+}
+
+/// The 16 bytes before `start`, and 32 from there on.
+#[inline(always)]
+fn around(bytes: &[u8], start: usize) -> Option<&[u8; 48]> {
+    sweep::window(bytes, start.wrapping_sub(16))
+}
+
+#[inline(always)]
+fn leading(
+    around: &[u8; 48],
+    start: usize,
+    ahead: &mut Lookahead,
+    has_sign: bool,
+) -> Option<(u64, usize, u8)> {
+    let mut stops = ahead.0 & !u32::from(has_sign);
+    if stops == 0 {
+        let (near, far) = (*around[16..].first_chunk()?, *around.last_chunk()?);
+        stops = (non_digits(near) | non_digits(far) << 16) & !u32::from(has_sign);
     }
-    if *bytes.get(start)? != b'-' {
+    let length = stops.trailing_zeros() as usize;
+    if !(1..=16).contains(&length) {
         return None;
     }
-    let (magnitude, end, byte) = leading_unsigned(bytes, start + 1)?;
-    Some((-(magnitude as i64), end, byte))
+    ahead.0 = stops >> 1 >> length;
+    let number = value(*around[length..].first_chunk()?, length - usize::from(has_sign))?;
+    Some((number, start + length, around[16 + length]))
+}
+
+#[inline(always)]
+fn with_sign(magnitude: u64, negative: bool) -> i64 {
+    std::hint::select_unpredictable(negative, -(magnitude as i64), magnitude as i64)
 }

@@ -7,6 +7,7 @@ mod parse;
 mod print;
 mod words;
 
+pub(crate) use digits::Lookahead;
 pub use numeral::Numeral;
 pub(crate) use parse::excerpt;
 pub use parse::{FieldSource, FromField, Row, fields};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{FieldWriter, FromField, ToFields, digits};
+use super::digits::{self, Lookahead};
+use super::{FieldWriter, FromField, ToFields};
 use crate::writable::{Reader, java_len};
 use crate::{BoxError, Emit, Result, Writable};
 
@@ -90,8 +91,12 @@ impl<'a> FromField<'a> for Numeral<'a> {
     }
 
     #[inline(always)]
-    fn from_digits(text: &'a str, start: usize) -> Option<(Self, usize, u8)> {
-        let (value, end, byte) = digits::leading_unsigned(text.as_bytes(), start)?;
+    fn from_digits(
+        text: &'a str,
+        start: usize,
+        ahead: &mut Lookahead,
+    ) -> Option<(Self, usize, u8)> {
+        let (value, end, byte) = digits::leading_unsigned(text.as_bytes(), start, ahead)?;
         Some((Self::small(value, end - start)?, end, byte))
     }
 }
@@ -159,7 +164,8 @@ mod tests {
             let (padded, end) = (format!("{0:20}{written}{0:40}", ""), 20 + written.len());
             let plain = Numeral::from_plain_field(&padded, 20..end);
             assert!(plain.is_none_or(|plain| plain == numeral), "{written}");
-            let whole = Numeral::from_digits(&padded, 20).filter(|found| found.1 == end);
+            let whole = Numeral::from_digits(&padded, 20, &mut Lookahead::default())
+                .filter(|found| found.1 == end);
             assert_eq!(whole, smalls.contains(&written).then_some((numeral, end, b' ')));
 
             let mut stored = Vec::new();

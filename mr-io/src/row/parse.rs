@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::digits;
+use super::digits::{self, Lookahead};
 use crate::{BoxError, Error, ErrorKind, Result};
 
 /// A struct that is read from one row of delimited text.
@@ -55,7 +55,11 @@ pub trait FromField<'a>: Sized {
     /// end of what was read and the byte there, by which the caller tells if that was all of it.
     #[doc(hidden)]
     #[inline(always)]
-    fn from_digits(_text: &'a str, _start: usize) -> Option<(Self, usize, u8)> {
+    fn from_digits(
+        _text: &'a str,
+        _start: usize,
+        _ahead: &mut Lookahead,
+    ) -> Option<(Self, usize, u8)> {
         None
     }
 }
@@ -76,8 +80,8 @@ macro_rules! integers {
             }
 
             #[inline(always)]
-            fn from_digits(text: &str, start: usize) -> Option<(Self, usize, u8)> {
-                let (value, end, byte) = $leading(text.as_bytes(), start)?;
+            fn from_digits(text: &str, start: usize, ahead: &mut Lookahead) -> Option<(Self, usize, u8)> {
+                let (value, end, byte) = $leading(text.as_bytes(), start, ahead)?;
                 Some((value.try_into().ok()?, end, byte))
             }
         }

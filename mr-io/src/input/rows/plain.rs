@@ -3,7 +3,7 @@
 
 use super::cells::Marks;
 use crate::input::text::first_of;
-use crate::row::{FieldSource, FromField};
+use crate::row::{FieldSource, FromField, Lookahead};
 use crate::{Error, ErrorKind, Result, Row};
 
 /// The bytes that shape a plain row.
@@ -27,8 +27,16 @@ impl Shape {
 /// The row at `start` and the start of the next, or `None` if it is not plain or is bad.
 #[inline(always)]
 pub fn row<R: Row>(text: &str, start: usize, shape: Shape) -> Option<(R::At<'_>, usize)> {
-    let mut fields = Fields { text, start, shape, count: R::FIELDS.len(), index: 0 };
-    let row = R::parse(&mut fields).ok()?;
+    let mut fields = Fields {
+        text,
+        start,
+        ahead: Lookahead::default(),
+        shape,
+        count: R::FIELDS.len(),
+        index: 0,
+    };
+    // `ok` would drop the error in place, which keeps every row in memory rather than registers.
+    let row = R::parse(&mut fields).map_err(drop).ok()?;
     (fields.index == fields.count).then_some((row, fields.start))
 }
 
@@ -37,6 +45,7 @@ struct Fields<'a> {
     text: &'a str,
     /// Where the next field starts.
     start: usize,
+    ahead: Lookahead,
     shape: Shape,
     count: usize,
     index: usize,
@@ -83,11 +92,13 @@ impl<'a> Fields<'a> {
 impl<'a> FieldSource<'a> for Fields<'a> {
     #[inline(always)]
     fn field<T: FromField<'a>>(&mut self) -> Result<T> {
+        let mut ahead = std::mem::take(&mut self.ahead);
         let field = if !T::IS_DIGITS {
             self.any_field()
-        } else if let Some((value, end, byte)) = T::from_digits(self.text, self.start)
+        } else if let Some((value, end, byte)) = T::from_digits(self.text, self.start, &mut ahead)
             && let Some(next) = self.after(end, byte)
         {
+            self.ahead = ahead;
             Some((value, next))
         } else {
             unusual_number(self.text, self.start, self.shape, self.count, self.index)
@@ -113,7 +124,7 @@ fn unusual_number<'a, T: FromField<'a>>(
     count: usize,
     index: usize,
 ) -> Option<(T, usize)> {
-    Fields { text, start, shape, count, index }.any_field()
+    Fields { text, start, ahead: Lookahead::default(), shape, count, index }.any_field()
 }
 
 #[cold]
