@@ -10,7 +10,7 @@ use super::frame::Entry;
 use super::sorted::Batch;
 use crate::runtime::catch_panic;
 
-const PREFETCH_DISTANCE: usize = 8;
+const PREFETCH_DISTANCE: usize = 16;
 
 pub(crate) struct Cursor<'j> {
     feed: Arc<Feed<'j>>,

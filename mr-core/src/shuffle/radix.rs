@@ -20,6 +20,9 @@ pub(super) fn sort<'a>(entries: &mut [Entry<'a>], scratch: &mut Vec<Entry<'a>>, 
     if entries.len() <= INSERTION_LIMIT {
         return insertion_sort(entries, depth);
     }
+    if reverse_if_descending(entries, depth) {
+        return;
+    }
     scratch.clear();
     scratch.resize(entries.len(), entries[0]);
     let mut counts = [[0; MAX_BUCKETS]; 2];
@@ -40,6 +43,23 @@ pub(super) fn sort<'a>(entries: &mut [Entry<'a>], scratch: &mut Vec<Entry<'a>>, 
             }
         });
     }
+}
+
+/// Sorts entries whose keys never rise, and says whether they were such.
+fn reverse_if_descending(entries: &mut [Entry<'_>], depth: usize) -> bool {
+    let is_descending = is_above(&entries[0], &entries[entries.len() - 1], depth)
+        && entries.is_sorted_by(|a, b| !is_above(b, a, depth));
+    if is_descending {
+        // Equal keys are turned twice, and so keep their order.
+        entries.chunk_by_mut(|a, b| !is_above(a, b, depth)).for_each(<[_]>::reverse);
+        entries.reverse();
+    }
+    is_descending
+}
+
+#[inline(always)]
+fn is_above(a: &Entry<'_>, b: &Entry<'_>, depth: usize) -> bool {
+    if a.word == b.word { a.record.is_above(b.record, depth + 8) } else { a.word > b.word }
 }
 
 /// Moves the words along the keys until they differ, and returns their depth and the bits that
@@ -145,14 +165,8 @@ fn for_each_tie<'a>(
 fn insertion_sort(entries: &mut [Entry<'_>], depth: usize) {
     for sorted in 1..entries.len() {
         let entry = entries[sorted];
-        let goes_after = |other: &Entry<'_>| {
-            if other.word != entry.word {
-                return other.word > entry.word;
-            }
-            other.record.is_above(entry.record, depth + 8)
-        };
         let mut place = sorted;
-        while place > 0 && goes_after(&entries[place - 1]) {
+        while place > 0 && is_above(&entries[place - 1], &entry, depth) {
             entries[place] = entries[place - 1];
             place -= 1;
         }
@@ -180,6 +194,9 @@ mod tests {
                 .collect();
             if round % 7 == 0 {
                 keys.sort();
+            }
+            if round % 14 == 0 {
+                keys.reverse();
             }
             let bytes = frames_of(keys.iter().map(|key| (&key[..], &b"\xFFvalue"[..])));
             let depth = random.usize(..=prefix.len());

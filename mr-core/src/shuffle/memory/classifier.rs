@@ -130,11 +130,13 @@ impl Classifier {
 
     fn add_word_node<'k>(&mut self, node: Unmade<'k>, unmade: &mut VecDeque<Unmade<'k>>) {
         let Unmade { mut keys, depth, mut before } = node;
+        // A few outliers would crowd all other bounds into a few cells.
+        let usual = &keys[keys.len() / 128..keys.len() - keys.len() / 128];
         let [least, most] =
-            [keys.first(), keys.last()].map(|key| key.map_or(0, |key| word_at(key, depth)));
+            [usual.first(), usual.last()].map(|key| key.map_or(0, |key| word_at(key, depth)));
         let cell_bits = (keys.len().max(1).ilog2() + 4).min(MAX_CELL_BITS);
         let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(cell_bits);
-        // The first and the last cell take the words outside the bounds, and hold none of them.
+        // The first and the last cell take the words outside the usual bounds.
         let base = (least >> shift).saturating_sub(1);
         let last = (most >> shift) - base + 1;
         self.nodes.push(Node {
@@ -146,13 +148,21 @@ impl Classifier {
             shift: shift as u8,
         });
         for cell in 0..=last {
-            let held = keys.iter().take_while(|key| (word_at(key, depth) >> shift) - base == cell);
+            let held = keys.iter().take_while(|key| {
+                (word_at(key, depth) >> shift).saturating_sub(base).min(last) == cell
+            });
             let held = keys.split_off(..held.count()).unwrap_or_default();
             let starts_cell = |key: &&Vec<u8>| {
                 key.len() <= depth + 8 && word_at(key, depth).trailing_zeros() >= shift
             };
-            let passed = held.iter().take_while(starts_cell).count();
-            let depth = depth + (u64::BITS - shift) as usize / 8;
+            let is_outside = cell == last || (cell == 0 && least >> shift > 0);
+            let (passed, depth) = match is_outside {
+                true => (0, depth),
+                false => (
+                    held.iter().take_while(starts_cell).count(),
+                    depth + (u64::BITS - shift) as usize / 8,
+                ),
+            };
             self.add_cell(Unmade { keys: &held[passed..], depth, before: before + passed }, unmade);
             before += held.len();
         }
