@@ -208,12 +208,50 @@ fn leading_bytes(count: usize) -> u64 {
     MASKS[count.min(8)]
 }
 
+/// A short header that nearly all frames of a run have. Stepping over such a frame need not wait
+/// for its length to be loaded.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stride {
+    /// The header as a `u16`, or more than that if there is none.
+    header: u32,
+    /// The length of the frame.
+    len: usize,
+}
+
+impl Stride {
+    pub const NONE: Stride = Stride { header: u32::MAX, len: 0 };
+
+    /// The stride of the first sample, if few of the others differ.
+    pub fn of<'a>(samples: impl ExactSizeIterator<Item = &'a [u8]>) -> Stride {
+        let tolerated = samples.len() / 16;
+        let mut strides = samples.map(|frame| match *frame {
+            [len, key_len, ..] if len != LONG_MARK && key_len <= len => Stride {
+                header: u16::from_le_bytes([len, key_len]).into(),
+                len: SHORT_HEADER + usize::from(len),
+            },
+            _ => Stride::NONE,
+        });
+        let first = strides.next().unwrap_or(Stride::NONE);
+        if strides.filter(|&other| other != first).count() <= tolerated {
+            first
+        } else {
+            Stride::NONE
+        }
+    }
+
+    #[inline(always)]
+    fn fits(self, header: &[u8; LONG_HEADER]) -> bool {
+        u32::from(u16::from_le_bytes([header[0], header[1]])) == self.header
+    }
+}
+
 /// The records in a run of frames.
 #[derive(Clone)]
 pub(super) struct Frames<'a> {
     /// `next <= end`, and from `next` to [`PADDING`] bytes past `end` is borrowed for `'a`.
     next: *const u8,
     end: *const u8,
+    stride: Stride,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -225,8 +263,14 @@ impl<'a> Frames<'a> {
         Frames {
             next: padded.as_ptr(),
             end: padded.as_ptr().wrapping_add(range.len()),
+            stride: Stride::NONE,
             borrow: PhantomData,
         }
+    }
+
+    #[inline]
+    pub fn expecting(self, stride: Stride) -> Self {
+        Frames { stride, ..self }
     }
 
     /// Appends `make` of each record. `Vec::extend` would store the length and check the capacity
@@ -253,6 +297,7 @@ impl<'a> Frames<'a> {
         // SAFETY: the padding alone is longer than a header.
         let header: &[u8; LONG_HEADER] = unsafe { &*self.next.cast() };
         let len = match header[0] {
+            _ if self.stride.fits(header) => self.stride.len,
             LONG_MARK => long_frame_len(header),
             len => SHORT_HEADER + usize::from(len),
         };
@@ -279,7 +324,13 @@ impl<'a> Iterator for Frames<'a> {
             return None;
         }
         // SAFETY: the padding alone is longer than a header.
-        let (header, len, _) = parse_header(unsafe { &*self.next.cast() });
+        let header = unsafe { &*self.next.cast() };
+        if self.stride.fits(header) && self.stride.len <= left {
+            let key = self.next.wrapping_add(SHORT_HEADER);
+            self.next = self.next.wrapping_add(self.stride.len);
+            return Some(Record { key, borrow: PhantomData });
+        }
+        let (header, len, _) = parse_header(header);
         assert!(header as u64 + len as u64 <= left as u64, "bad frame");
         let key = self.next.wrapping_add(header);
         self.next = key.wrapping_add(len);

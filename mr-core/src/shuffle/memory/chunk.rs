@@ -6,7 +6,7 @@ use memmap2::MmapMut;
 use mr_io::{Error, ErrorKind, Result};
 
 use crate::os;
-use crate::shuffle::frame::{Frames, PADDING};
+use crate::shuffle::frame::{Frames, PADDING, Stride};
 
 /// Mapped rather than allocated: it gets huge pages, and dropping it gives the memory back.
 pub(in crate::shuffle) struct Chunk {
@@ -18,6 +18,7 @@ pub(in crate::shuffle) struct Chunk {
     pub(super) samples: Vec<u32>,
     /// Where each key range starts, and where the last one ends, once it is distributed.
     pub(super) range_starts: Vec<u32>,
+    stride: Stride,
 }
 
 impl Chunk {
@@ -27,7 +28,14 @@ impl Chunk {
             Error::new(ErrorKind::Limit, format!("cannot get memory: {cause}; {advice}"))
         })?;
         os::advise_huge_pages(&bytes);
-        Ok(Chunk { bytes, len: 0, stretch: 0, samples: Vec::new(), range_starts: Vec::new() })
+        Ok(Chunk {
+            bytes,
+            len: 0,
+            stretch: 0,
+            samples: Vec::new(),
+            range_starts: Vec::new(),
+            stride: Stride::NONE,
+        })
     }
 
     pub fn capacity(&self) -> usize {
@@ -53,7 +61,13 @@ impl Chunk {
     }
 
     pub(super) fn frames(&self, span: Range<usize>) -> Frames<'_> {
-        Frames::new(&self.bytes, span)
+        Frames::new(&self.bytes, span).expecting(self.stride)
+    }
+
+    /// Learns from the samples whether its frames are of one size, and lets go of them.
+    pub(super) fn settle_stride(&mut self) {
+        let samples = std::mem::take(&mut self.samples);
+        self.stride = Stride::of(samples.iter().take(64).map(|&at| &self.bytes[at as usize..]));
     }
 
     pub(super) fn all(&self) -> Range<usize> {

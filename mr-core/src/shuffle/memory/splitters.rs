@@ -87,6 +87,7 @@ impl Splitters {
         // Each is a count of records above a count of bytes, so that one addition makes both.
         let mut sizes = vec![0_u64; self.ranges()];
         range_of_frame.clear();
+        chunk.settle_stride();
         let records = chunk.frames(chunk.all());
         let mut found = |records: &[Record<'_>], ranges: &[u32]| {
             count(records, ranges, &mut sizes);
@@ -119,7 +120,6 @@ impl Splitters {
             *spare = Some(target);
         }
         chunk.range_starts = starts;
-        chunk.samples = Vec::new();
         Ok(())
     }
 }
