@@ -144,9 +144,10 @@ impl Budget {
         self.scaled(256 * KIB)
     }
 
-    /// Output that waits for its turn to be written.
-    pub fn waiting_output(&self) -> usize {
-        self.scaled((self.memory / 16).min(self.threads * 4 * MIB))
+    /// Output that waits for its turn to be written: as a rule, and behind a long unit.
+    pub fn waiting_output(&self) -> (usize, usize) {
+        let at_most = |each| self.scaled((self.memory / 16).min(self.threads.saturating_mul(each)));
+        (at_most(4 * MIB), at_most(32 * MIB))
     }
 
     /// What a stored dataset may keep out of a file.

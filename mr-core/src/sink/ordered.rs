@@ -2,6 +2,9 @@
 //!
 //! There is no writer thread. A thread that hands in a piece writes whatever is ready, while it is
 //! still in its cache, unless another thread is idle and can do so instead.
+//!
+//! Little output waits, except behind a long unit such as a hot group. The other threads then write
+//! for the one that has it, and run ahead in the time that is left.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -11,6 +14,9 @@ use mr_io::output::PieceWriter;
 use parking_lot::Mutex;
 
 use crate::runtime::{Runtime, Step};
+
+/// The pieces that the thread with a long unit leaves for others to write.
+const LEFT_TO_OTHERS: usize = 4;
 
 /// Other work for a thread that has to wait. Returns whether there was any.
 type Help<'h> = &'h (dyn Fn() -> Result<bool> + Sync);
@@ -37,6 +43,10 @@ struct Queue {
     units: BTreeMap<u64, Unit>,
     /// The memory of all waiting pieces.
     held: usize,
+    /// The memory of the head's pieces that were written.
+    head_size: usize,
+    /// The most that was held behind a long unit. Its memory is there to be used again.
+    allowed: usize,
     writing: bool,
     spare: Vec<Vec<u8>>,
 }
@@ -52,11 +62,20 @@ impl Queue {
         loop {
             let unit = self.units.get_mut(&self.head)?;
             if !unit.pieces.is_empty() || !unit.ended {
-                return unit.pieces.pop_front();
+                return unit
+                    .pieces
+                    .pop_front()
+                    .inspect(|piece| self.head_size += piece.bytes.capacity());
             }
             self.units.remove(&self.head);
-            self.head += 1;
+            (self.head, self.head_size) = (self.head + 1, 0);
         }
+    }
+
+    /// If `unit` is the head and goes on, how many of its pieces wait.
+    fn waiting_at_head(&self, unit: u64) -> Option<usize> {
+        let own = self.units.get(&unit).filter(|own| self.head == unit && !own.ended)?;
+        Some(own.pieces.len())
     }
 }
 
@@ -79,7 +98,8 @@ impl<'o> Ordered<'o> {
     #[inline(never)]
     pub(super) fn push(&self, unit: u64, piece: &mut Piece, ends_unit: bool) -> Result<()> {
         self.runtime.check()?;
-        {
+        let (usual, most) = self.runtime.budget.waiting_output();
+        let has_helpers = {
             let queue = &mut *self.queue.lock();
             let waiting = queue.units.entry(unit).or_default();
             waiting.ended = ends_unit;
@@ -88,27 +108,41 @@ impl<'o> Ordered<'o> {
                 queue.held += bytes.capacity();
                 waiting.pieces.push_back(Piece { part: piece.part, bytes });
             }
-        }
-        if self.runtime.signal.has_sleepers() {
+            (usual..most).contains(&queue.held)
+                && queue.waiting_at_head(unit).is_some_and(|pieces| pieces <= LEFT_TO_OTHERS)
+        };
+        if has_helpers || self.runtime.signal.has_sleepers() {
             self.runtime.signal.notify();
         } else {
             self.write_ready()?;
         }
-        self.runtime.drive(|| {
-            let mut queue = self.queue.lock();
-            // The head never waits for the units behind it, which are waiting for it.
-            let is_starved = queue.head == unit
-                && queue.units.get(&unit).is_none_or(|own| own.pieces.is_empty());
-            if queue.held <= self.runtime.budget.waiting_output() || (is_starved && !ends_unit) {
-                if piece.bytes.capacity() == 0 {
-                    let fresh = || Vec::with_capacity(self.piece_size() + self.piece_size() / 16);
-                    piece.bytes = queue.spare.pop().unwrap_or_else(fresh);
-                }
-                return Ok(Step::Done(()));
-            }
-            drop(queue);
-            Ok(Step::worked_if(self.write_ready()? || (self.help)()?))
-        })
+        if !has_helpers {
+            self.runtime.drive(|| self.make_room(unit))?;
+        }
+        if piece.bytes.capacity() == 0 {
+            let fresh = || Vec::with_capacity(self.piece_size() + self.piece_size() / 16);
+            piece.bytes = self.queue.lock().spare.pop().unwrap_or_else(fresh);
+        }
+        Ok(())
+    }
+
+    /// Is done once the thread with `unit` may fill another piece.
+    fn make_room(&self, unit: u64) -> Result<Step<()>> {
+        let (usual, most) = self.runtime.budget.waiting_output();
+        let queue = self.queue.lock();
+        // The head never waits for the units behind it, which are waiting for it.
+        if queue.held <= usual || queue.waiting_at_head(unit) == Some(0) {
+            return Ok(Step::Done(()));
+        }
+        drop(queue);
+        if self.write_ready()? || (self.help)()? {
+            return Ok(Step::Worked);
+        }
+        let mut queue = self.queue.lock();
+        if queue.head_size > usual && !queue.writing {
+            queue.allowed = queue.held.clamp(queue.allowed, most);
+        }
+        Ok(if queue.held <= queue.allowed { Step::Done(()) } else { Step::Idle })
     }
 
     /// Writes the pieces whose turn has come, unless another thread is at it. Returns whether
