@@ -31,6 +31,7 @@ mod job;
 mod key_table;
 mod map;
 mod os;
+mod prefetch;
 mod reduce;
 mod report;
 mod runtime;

@@ -17,7 +17,7 @@ use mr_io::key::{KeyReader, load_short};
 use mr_io::{Result, SortKey};
 
 use crate::os;
-use crate::shuffle::prefetch;
+use crate::prefetch::prefetch;
 
 const LONGEST_INLINE: usize = 15;
 const LONG_MARK: u64 = 0xFF << 56;

@@ -12,7 +12,8 @@ use mr_io::{Emit, Error, ErrorKind, InputFormat, Place, Result, SortKey, Writabl
 use super::phase::Inputs;
 use super::plan::Plan;
 use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, name_of};
-use crate::shuffle::{KeyLayout, prefetch};
+use crate::prefetch::prefetch;
+use crate::shuffle::KeyLayout;
 use crate::sink::{Context, Sink};
 
 /// A map from keys to values that all mappers share: Hadoop's cache file, loaded once by

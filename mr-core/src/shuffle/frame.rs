@@ -17,6 +17,8 @@ use std::sync::Arc;
 use mr_io::Result;
 use wide::u8x16;
 
+use crate::prefetch::prefetch;
+
 /// Lets a window be loaded from anywhere in a frame with no branch.
 pub(super) const PADDING: usize = 64;
 const SHORT_HEADER: usize = 2;
@@ -436,19 +438,6 @@ impl<S> Entries<S> {
         self.entries.clear();
         self.shared = None;
     }
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch reads nothing that the program can see.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }
 
 #[cfg(test)]

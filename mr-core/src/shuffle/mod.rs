@@ -27,7 +27,7 @@ pub(crate) use cursor::{Cursor, Position};
 #[cfg(feature = "spark")]
 pub(crate) use exchange::{Cuts, Incoming};
 pub(crate) use feed::{Feed, GroupMarker};
-pub(crate) use frame::{Entry, Record, prefetch};
+pub(crate) use frame::{Entry, Record};
 pub(crate) use layout::{KeyLayout, Scratch, Tag};
 pub(crate) use order::{Order, Units};
 pub(crate) use shared::Shuffle;

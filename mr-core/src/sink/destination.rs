@@ -13,6 +13,7 @@ use super::emitter::Sink;
 use super::ordered::{Ordered, PartWriter, Piece};
 use super::relay::Relay;
 use super::task::TaskId;
+use crate::prefetch::prefetch_to_write;
 
 /// Names the files of a phase's tasks.
 pub(crate) struct Parts {
@@ -138,6 +139,8 @@ where
 {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
         (self.encode)(key, value, &mut self.piece.bytes)?;
+        // The buffer is often in the cache of the thread that last wrote it out.
+        prefetch_to_write(self.piece.bytes.as_ptr_range().end.wrapping_add(1024));
         if self.piece.bytes.len() < self.piece_size {
             Ok(())
         } else {

@@ -8,9 +8,10 @@ pub(super) use chunk::Chunk;
 pub(super) use splitters::{SAMPLES_PER_RANGE, Splitters, Workspace};
 
 use super::bound::{Bound, Edge, Shared};
-use super::frame::{Entry, Frames, prefetch};
+use super::frame::{Entry, Frames};
 use super::order::Order;
 use super::sorted::{ENTRY_COST, Range, Span};
+use crate::prefetch::prefetch;
 
 /// Chunks in input order, each distributed by the same bounds.
 pub(super) struct Load {
