@@ -16,8 +16,10 @@ pub(in crate::shuffle) struct Chunk {
     pub stretch: usize,
     /// Where some randomly chosen frames start, until the chunk is distributed.
     pub(super) samples: Vec<u32>,
-    /// Where each key range starts, and where the last one ends, once it is distributed.
+    /// Where each key range starts, and the first again, once it is distributed. They follow each
+    /// other in a circle, which is cut after `last_range`.
     pub(super) range_starts: Vec<u32>,
+    pub(super) last_range: usize,
     stride: Stride,
 }
 
@@ -34,6 +36,7 @@ impl Chunk {
             stretch: 0,
             samples: Vec::new(),
             range_starts: Vec::new(),
+            last_range: 0,
             stride: Stride::NONE,
         })
     }
@@ -75,6 +78,7 @@ impl Chunk {
     }
 
     pub(super) fn range(&self, index: usize) -> Range<usize> {
-        self.range_starts[index] as usize..self.range_starts[index + 1] as usize
+        let next = self.range_starts[index + 1] as usize;
+        self.range_starts[index] as usize..if index == self.last_range { self.len } else { next }
     }
 }

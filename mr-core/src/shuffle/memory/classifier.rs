@@ -20,7 +20,7 @@ const BATCH: usize = 512;
 /// A cell from here up names a node, and one below it a range.
 const NODE: u32 = 1 << 31;
 /// The most cells that a node's bounds spread over, as a power of two.
-const MAX_CELL_BITS: u32 = 13;
+const MAX_CELL_BITS: u32 = 15;
 /// So many shared bytes are quicker to compare at once than a word at a time.
 const LONG_PREFIX: usize = 32;
 

@@ -27,6 +27,7 @@ pub(in crate::shuffle) struct Splitters {
 pub(in crate::shuffle) struct Workspace {
     spare: Option<Chunk>,
     range_of_frame: Vec<u16>,
+    random: fastrand::Rng,
     /// The records put in each range so far.
     pub counts: Vec<u64>,
 }
@@ -83,7 +84,7 @@ impl Splitters {
         chunk: &mut Chunk,
         space: &mut Workspace,
     ) -> Result<()> {
-        let Workspace { spare, range_of_frame, counts } = space;
+        let Workspace { spare, range_of_frame, random, counts } = space;
         // Each is a count of records above a count of bytes, so that one addition makes both.
         let mut sizes = vec![0_u64; self.ranges()];
         range_of_frame.clear();
@@ -101,16 +102,19 @@ impl Splitters {
         }
 
         counts.resize(self.ranges(), 0);
-        let mut starts = Vec::with_capacity(self.ranges() + 1);
-        let mut end = 0;
-        for (&size, count) in sizes.iter().zip(counts) {
-            starts.push(end);
-            end += size as u32;
-            *count += size >> 32;
+        // The slices of a range would otherwise lie at one offset in every chunk, and so compete
+        // for a few sets of the cache.
+        let is_in_order = range_of_frame.is_sorted();
+        let first = if is_in_order { 0 } else { random.usize(..self.ranges()) };
+        let (mut starts, mut end) = (vec![0; self.ranges() + 1], 0);
+        for range in (first..self.ranges()).chain(0..first) {
+            starts[range] = end;
+            end += sizes[range] as u32;
+            counts[range] += sizes[range] >> 32;
         }
-        starts.push(end);
+        starts[self.ranges()] = starts[0];
 
-        if !range_of_frame.is_sorted() {
+        if !is_in_order {
             let mut target = match spare.take() {
                 Some(spare) if spare.capacity() == chunk.capacity() => spare,
                 _ => Chunk::new(chunk.capacity())?,
@@ -120,6 +124,7 @@ impl Splitters {
             *spare = Some(target);
         }
         chunk.range_starts = starts;
+        chunk.last_range = first.checked_sub(1).unwrap_or(self.ranges() - 1);
         Ok(())
     }
 }
