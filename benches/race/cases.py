@@ -120,6 +120,13 @@ def six(label: str, **changes: Any) -> list[Case]:
     return [replace(case, name=f"{case.name}/{label}", **changes) for case in SIX]
 
 
+LIBRARY = six("library", contender="library", rivals=("mr",), target=Target(1 / 1.15))
+LIBRARY_SIZES = [
+    replace(case, name=f"{case.name}-{label}", data=replace(case.data, size=size), brief=size < GIB)
+    for case in LIBRARY[:1]
+    for label, size in [("1KB", KIB), ("10MB", 10 * MIB), ("3GB", 3 * GIB)]
+]
+
 VARIANTS = [
     Case(job, job, Data(workload), contender="library")
     for job, workload in [
@@ -140,12 +147,14 @@ TINY = [
 SUITES = {
     "six": [replace(case, target=Target(speed=2, memory=0.5)) for case in SIX],
     "examples": EXAMPLES,
-    "library": six("library", contender="library", rivals=("mr",), target=Target(1 / 1.15))
-    + VARIANTS,
+    "library": LIBRARY + LIBRARY_SIZES + VARIANTS,
     "budget": six("128M", budget=128 * MIB),
     "threads": six("2-threads", flags="--threads 2", rivals=("mr-1-thread",), target=Target(1.8)),
     "tiny": TINY,
     "wide": WIDE,
     "hadoop": six("hadoop", rivals=("hadoop",), target=Target(20)),
-    "large": [vary("sort-records", "3GB", size=3 * GIB)],
+    "large": [
+        vary(name, "3GB", size=3 * GIB)
+        for name in ("reduce-join", "secondary-sort", "sort-records", "word-count")
+    ],
 }
