@@ -175,7 +175,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, K, V, A> {
 
     fn make_room(&mut self) -> Result<()> {
         // A large record counts as it waits, and again as it enters the table.
-        let used = self.table.memory() + self.heap + 2 * self.pending.len();
+        let used = self.table.memory() + self.heap + 2 * self.pending.size();
         let has_room = self.table.has_room_for(PROBE_BATCH);
         let combines = self.since_flush > self.table.len() as u64 / 2 * 3;
         // A state on the heap costs about what shuffling three records does.
