@@ -477,6 +477,21 @@ mod tests {
     }
 
     #[test]
+    fn a_stride_changes_nothing_that_is_read() {
+        let (usual, long): ((&[u8], &[u8]), _) = ((b"key", b"value"), [7; 300]);
+        let records = [usual, usual, (b"ke", b"yvalue"), (b"key", &long), (b"", b""), usual];
+        let bytes = frames_of(records);
+        let stride = Stride::of([&bytes[..]].into_iter());
+        assert!(stride != Stride::NONE);
+        let mut frames = Frames::new(&bytes, 0..bytes.len() - PADDING).expecting(stride);
+        assert!(frames.clone().map(Record::split).eq(records));
+        frames.clone().for_each(|record| assert_eq!(frames.take_frame(), record.frame()));
+
+        let cut_short = Frames::new(&bytes, 0..15).expecting(stride);
+        assert!(std::panic::catch_unwind(|| cut_short.count()).is_err());
+    }
+
+    #[test]
     fn a_header_that_lies_is_refused() {
         for header in
             [&[9, 0][..], &[1, 2, 0], &[0xFF; 11], &[0xFF, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 7]]

@@ -195,6 +195,32 @@ fn numbers_in_any_form_are_read_as_the_standard_library_reads_them() {
     }
 }
 
+struct Signed;
+
+impl Row for Signed {
+    type At<'a> = [i64; 5];
+    const FIELDS: &'static [&'static str] = &["a", "b", "c", "d", "e"];
+
+    fn parse<'a>(fields: &mut impl FieldSource<'a>) -> Result<[i64; 5]> {
+        Ok([fields.field()?, fields.field()?, fields.field()?, fields.field()?, fields.field()?])
+    }
+}
+
+/// One search serves several fields, so each must be read wherever that search ends.
+#[test]
+fn numbers_of_any_sign_and_length_follow_each_other() {
+    let (files, mut rng) = (Files::new(), fastrand::Rng::with_seed(7));
+    let mut number = || {
+        let limit = 10_i64.pow(rng.u32(..=18));
+        rng.i64(-limit..=limit)
+    };
+    let rows: Vec<[i64; 5]> = (0..20_000).map(|_| [(); 5].map(|()| number())).collect();
+    let lines: Vec<_> = rows.iter().map(|row| row.map(|n| n.to_string()).join("\t")).collect();
+    let format = RowInput::<Signed>::new(files.add("in", lines.join("\n")));
+    let found = read_with(&format, 50_000, LIMITS, |_, row: [i64; 5]| row).unwrap();
+    assert!(found.into_iter().map(Result::unwrap).eq(rows));
+}
+
 #[test]
 fn the_shortcut_for_integers_agrees_with_the_standard_library() {
     fn agrees<T: for<'a> FromField<'a> + std::str::FromStr + PartialEq + Debug>(
