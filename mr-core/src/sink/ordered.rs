@@ -108,7 +108,9 @@ impl<'o> Ordered<'o> {
                 queue.held += bytes.capacity();
                 waiting.pieces.push_back(Piece { part: piece.part, bytes });
             }
-            (usual..most).contains(&queue.held)
+            self.runtime.budget.threads > 1
+                && queue.head_size > usual
+                && queue.held < most
                 && queue.waiting_at_head(unit).is_some_and(|pieces| pieces <= LEFT_TO_OTHERS)
         };
         if has_helpers || self.runtime.signal.has_sleepers() {
