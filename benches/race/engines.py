@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cases import Case
+from .cases import GIB, Case
 from .inputs import Input
 from .peers import Task
 from .programs import Programs
@@ -35,6 +35,8 @@ class Plan:
     environment: dict[str, str] = field(default_factory=dict)
     makes_directory: bool = False
     prints_seconds: bool = False
+    heap: int = 0
+    """The bytes that it is known to take, whatever the input."""
 
 
 def plans(engine: str, case: Case, source: Input, setup: Setup) -> list[Plan]:
@@ -52,11 +54,12 @@ def plans(engine: str, case: Case, source: Input, setup: Setup) -> list[Plan]:
             return [Plan(command, makes_directory=True)]
         case "hadoop":
             # Each core has a sort buffer or a reducer's input on the heap.
-            java = ["java", "-XX:+UseParallelGC", f"-Xms{3 * cores()}g", f"-Xmx{3 * cores()}g"]
+            heap = 3 * GIB * cores()
+            java = ["java", "-XX:+UseParallelGC", f"-Xms{heap}", f"-Xmx{heap}"]
             command = [*java, "-cp", setup.programs.hadoop_classpath, "HadoopJobs", case.job]
             command += [source.path, setup.output, setup.spills, *products]
             label = setup.programs.hadoop_version
-            return [Plan(command, label, makes_directory=True, prints_seconds=True)]
+            return [Plan(command, label, makes_directory=True, prints_seconds=True, heap=heap)]
         case "duckdb":
             return [peer(engine, "", case, source, setup)]
         case "polars":

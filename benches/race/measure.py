@@ -39,7 +39,7 @@ def race(
 
     def warm_and_run(engine: str, plan: Plan, entry: Entry) -> None:
         # Its own memory, guessed for the first run, and its output.
-        warm_memory(max(entry.peak_bytes, default=4 * size) + 3 * size // 2)
+        warm_memory(max(entry.peak_bytes, default=plan.heap or 4 * size) + 3 * size // 2)
         run(case, engine, plan, setup, entry)
 
     entries: dict[str, Entry] = {}
@@ -55,7 +55,15 @@ def race(
         for engine, entry in entries.items():
             if not entry.failure and entry.seconds[0] < effort.repeat_under:
                 warm_and_run(engine, chosen[engine], entry)
+    evict(source.files())
     return entries
+
+
+def evict(files: Iterable[Path]) -> None:
+    """Or the inputs of many cases fill the memory, and a later engine pays to reclaim it."""
+    for path in files:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def warm_memory(size: int) -> None:
