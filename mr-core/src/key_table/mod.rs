@@ -159,7 +159,10 @@ impl<S: Default> KeyTable<S> {
         // The slot may straddle two cache lines, and its neighbour is often needed too.
         let home = self.slots.as_ptr().wrapping_add(self.home(probe.hash));
         prefetch(home);
-        prefetch(home.wrapping_add(1).wrapping_byte_add(8));
+        if Self::SLOT_SIZE > 32 {
+            prefetch(home.wrapping_add(1));
+        }
+        prefetch(home.wrapping_add(2).wrapping_byte_sub(1));
     }
 
     /// Asks for the name that a long key will most likely be compared with.
