@@ -1,6 +1,7 @@
-//! The one error type of a job: what went wrong, and where.
+//! The one error type of a job: what went wrong, where, and what to do about it.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::{fmt, io};
 
 /// The result of anything in this library.
@@ -58,7 +59,42 @@ impl fmt::Display for Place {
     }
 }
 
-/// A failure, shown as `place: cause`.
+/// Who can follow a piece of advice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// Everyone: it names no flag and nothing in Rust.
+    All,
+    /// Someone who calls the library.
+    Library,
+    /// Someone at a command line, if the command has every `--flag` that the advice names.
+    Command,
+}
+
+/// The long flags of the command that this process is, if it is one.
+// Not an argument of the last print, because errors also become text on the way: in `_rejects`,
+// in a panic, and inside a user's own errors.
+static FLAGS: OnceLock<Vec<String>> = OnceLock::new();
+
+impl Audience {
+    /// From now on, errors advise the user of a command with these long flags, such as `memory`.
+    /// Only the first call counts.
+    #[doc(hidden)]
+    pub fn address_command(flags: Vec<String>) {
+        _ = FLAGS.set(flags);
+    }
+
+    fn can_follow(self, advice: &str, flags: Option<&Vec<String>>) -> bool {
+        let words = advice.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+        let mut named = words.filter_map(|word| word.strip_prefix("--"));
+        match (self, flags) {
+            (Audience::All, _) | (Audience::Library, None) => true,
+            (Audience::Command, Some(flags)) => named.all(|name| flags.iter().any(|it| it == name)),
+            _ => false,
+        }
+    }
+}
+
+/// A failure, shown as `place: cause; advice`.
 // Boxed, so that the `Result` of a per-record call fits a register.
 pub struct Error(Box<Details>);
 
@@ -66,13 +102,14 @@ struct Details {
     kind: ErrorKind,
     place: Option<Place>,
     cause: BoxError,
+    advice: Vec<(Audience, String)>,
 }
 
 impl Error {
     /// An error from a message or from another error.
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
-        Error(Box::new(Details { kind, place: None, cause: cause.into() }))
+        Error(Box::new(Details { kind, place: None, cause: cause.into(), advice: Vec::new() }))
     }
 
     /// Says where it happened, unless that is already known.
@@ -91,15 +128,35 @@ impl Error {
         self
     }
 
+    /// Adds a way out. The message lists those that its reader can follow, joined by "or": the
+    /// command's under `mr_core::cli`, and otherwise the library's.
+    ///
+    /// ```
+    /// # use mr_io::{Audience, Error, ErrorKind};
+    /// let error = Error::new(ErrorKind::Limit, "the ranks do not settle")
+    ///     .advise(Audience::Library, "raise `tolerance`")
+    ///     .advise(Audience::Command, "raise --tolerance")
+    ///     .advise(Audience::All, "use a smaller graph");
+    /// let shown = "the ranks do not settle; raise `tolerance`, or use a smaller graph";
+    /// assert_eq!(error.to_string(), shown);
+    /// ```
+    #[cold]
+    #[must_use]
+    pub fn advise(mut self, audience: Audience, advice: impl Into<String>) -> Self {
+        self.0.advice.push((audience, advice.into()));
+        self
+    }
+
     /// A copy for a second reporter, whose cause is only text.
     #[doc(hidden)]
     #[must_use]
     pub fn duplicate(&self) -> Self {
-        let Details { kind, place, cause } = &*self.0;
+        let Details { kind, place, cause, advice } = &*self.0;
         Error(Box::new(Details {
             kind: *kind,
             place: place.clone(),
             cause: cause.to_string().into(),
+            advice: advice.clone(),
         }))
     }
 
@@ -113,17 +170,36 @@ impl Error {
         self.0.place.as_ref()
     }
 
-    /// The underlying error, without the place. Downcast it to recover what user code returned.
+    /// The underlying error, without place or advice. Downcast it to recover what user code returned.
     pub fn cause(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
         &*self.0.cause
+    }
+
+    /// The ways out, for every audience.
+    pub fn advice(&self) -> &[(Audience, String)] {
+        &self.0.advice
+    }
+
+    /// The cause, and the advice that its reader can follow: all that is shown but the place.
+    pub fn message(&self) -> String {
+        self.message_for(FLAGS.get())
+    }
+
+    fn message_for(&self, flags: Option<&Vec<String>>) -> String {
+        let useful = self.0.advice.iter().filter(|(who, advice)| who.can_follow(advice, flags));
+        let mut message = self.0.cause.to_string();
+        for (index, (_, advice)) in useful.enumerate() {
+            message.extend([if index == 0 { "; " } else { ", or " }, advice]);
+        }
+        message
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.place {
-            Some(place) => write!(f, "{place}: {}", self.0.cause),
-            None => write!(f, "{}", self.0.cause),
+            Some(place) => write!(f, "{place}: {}", self.message()),
+            None => f.write_str(&self.message()),
         }
     }
 }
@@ -158,5 +234,27 @@ impl From<Error> for io::Error {
 impl From<BoxError> for Error {
     fn from(error: BoxError) -> Self {
         error.downcast().map_or_else(|error| Error::new(ErrorKind::UserCode, error), |ours| *ours)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reader_gets_the_advice_that_it_can_follow() {
+        let error = Error::new(ErrorKind::Limit, "too large")
+            .advise(Audience::Library, "raise `Job::memory`")
+            .advise(Audience::Command, "raise --memory")
+            .advise(Audience::Command, "lower `--split-size`")
+            .advise(Audience::All, "cut it")
+            .with_note("twice")
+            .duplicate();
+        let command =
+            |flags: &str| error.message_for(Some(&flags.split(' ').map(Into::into).collect()));
+        assert_eq!(error.to_string(), "too large (twice); raise `Job::memory`, or cut it");
+        assert_eq!(command("memory split"), "too large (twice); raise --memory, or cut it");
+        assert_eq!(command("split-size"), "too large (twice); lower `--split-size`, or cut it");
+        assert_eq!(command("help"), "too large (twice); cut it");
     }
 }

@@ -18,7 +18,7 @@ pub mod sequence;
 mod timestamp;
 pub mod writable;
 
-pub use error::{BoxError, Error, ErrorKind, Place, Result};
+pub use error::{Audience, BoxError, Error, ErrorKind, Place, Result};
 pub use input::InputFormat;
 pub use key::SortKey;
 pub use output::{OutputFormat, RecordWriter};

@@ -24,9 +24,9 @@ mod terminal;
 mod watch;
 
 use std::process::ExitCode;
-use std::{env, panic};
+use std::{env, iter, panic};
 
-use mr_io::{Error, ErrorKind, Result};
+use mr_io::{Audience, Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
 pub use args::{JobArgs, parse_size};
@@ -44,7 +44,11 @@ static PANIC_SITE: Mutex<Option<String>> = Mutex::new(None);
 /// The exit status is 0 on success, 1 for a failed job and 2 for a wrong call. A job that a signal
 /// cancelled ends by that signal, so that a shell's loop stops too.
 pub fn main<A: clap::Parser>(run: impl FnOnce(A) -> Result<()>) -> ExitCode {
-    let args = A::parse();
+    let mut command = A::command();
+    let matches = command.get_matches_mut();
+    advise_in_flags(&command, Some(&matches));
+    let args =
+        A::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit());
     os::ignore_file_size_signal();
     if cfg!(panic = "unwind") && env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         panic::set_hook(Box::new(|panic| {
@@ -59,6 +63,16 @@ pub fn main<A: clap::Parser>(run: impl FnOnce(A) -> Result<()>) -> ExitCode {
         None => terminal::error(&error.to_string()),
     }
     ExitCode::from(if error.kind() == ErrorKind::Config { 2 } else { 1 })
+}
+
+/// Makes errors advise with the flags of `command`, and of the subcommands that `matches` chose.
+fn advise_in_flags(command: &clap::Command, matches: Option<&clap::ArgMatches>) {
+    let chosen = iter::successors(Some((command, matches)), |&(command, matches)| {
+        let (name, matches) = matches?.subcommand()?;
+        Some((command.find_subcommand(name)?, Some(matches)))
+    });
+    let arguments = chosen.flat_map(|(command, _)| command.get_arguments());
+    Audience::address_command(arguments.filter_map(|it| it.get_long().map(Into::into)).collect());
 }
 
 fn wrong_call(message: impl Into<String>) -> Error {

@@ -1,12 +1,13 @@
 //! Running a job as the flags say.
 
+use clap::CommandFactory;
 use mr_io::output::{PieceFormat, Printable, TextOutput};
 use mr_io::sequence::SequenceOutput;
 use mr_io::{OutputFormat, Result, Writable};
 
 use super::args::{Format, Target};
 use super::sequence::ReadableSequence;
-use super::{JobArgs, json, summary, terminal, watch, with_stdout, wrong_call};
+use super::{JobArgs, advise_in_flags, json, summary, terminal, watch, with_stdout, wrong_call};
 use crate::{Dataset, Ready};
 
 impl JobArgs {
@@ -63,12 +64,18 @@ impl JobArgs {
     /// Runs an earlier stage of a chain. An output that is taken is refused first, and with
     /// `--check` the stage is checked first.
     pub fn store<K: Writable, V: Writable>(&self, job: Ready<'_, K, V>) -> Result<Dataset<K, V>> {
+        Self::advise_in_own_flags();
         match self.target() {
             Target::Dir(dir) => self.job("").check_output(dir)?,
             Target::Stdout => self.refuse_flags_for_files()?,
             Target::Check => self.check(&job)?,
         }
         watch::with_progress(!self.quiet, || job.store())
+    }
+
+    /// For a program that parses its command line without [`super::main`].
+    fn advise_in_own_flags() {
+        advise_in_flags(&Self::command(), None);
     }
 
     fn check<K: Writable, V: Writable>(&self, job: &Ready<'_, K, V>) -> Result<()> {
@@ -82,6 +89,7 @@ impl JobArgs {
         job: Ready<'_, K, V>,
         format: impl OutputFormat<K, V>,
     ) -> Result<()> {
+        Self::advise_in_own_flags();
         let Target::Dir(dir) = self.target() else {
             self.check(&job)?;
             let checks = self.checks.lock();

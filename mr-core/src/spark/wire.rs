@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use mr_io::writable::Reader;
-use mr_io::{Error, ErrorKind, Owned, Place, Result};
+use mr_io::{Audience, Error, ErrorKind, Owned, Place, Result};
 
 use super::history::Step;
 use crate::Writable;
@@ -138,6 +138,7 @@ pub(super) struct Failure {
     kind: usize,
     place: Spot,
     cause: String,
+    advice: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Writable)]
@@ -155,6 +156,8 @@ const KINDS: [ErrorKind; 9] = {
     [Io, Config, OutputExists, BadRecord, Corrupt, Limit, UserCode, Panic, Cancelled]
 };
 
+const AUDIENCES: [Audience; 3] = [Audience::All, Audience::Library, Audience::Command];
+
 const PHASES: [Phase; 4] = [Phase::Map, Phase::Shuffle, Phase::Reduce, Phase::Commit];
 
 fn number_of<T: PartialEq>(all: &[T], item: T) -> usize {
@@ -170,13 +173,21 @@ impl From<&Error> for Failure {
             Some(Place::Key(key)) => Spot::Key(key.clone()),
             _ => Spot::Unknown,
         };
-        Failure { kind: number_of(&KINDS, error.kind()), place, cause: error.cause().to_string() }
+        let advice = error.advice().iter();
+        Failure {
+            kind: number_of(&KINDS, error.kind()),
+            place,
+            cause: error.cause().to_string(),
+            advice: advice.map(|(who, what)| (number_of(&AUDIENCES, *who), what.clone())).collect(),
+        }
     }
 }
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let error = Error::new(KINDS[failure.kind], failure.cause);
+        let advice = failure.advice.into_iter();
+        let error = advice.fold(error, |error, (who, what)| error.advise(AUDIENCES[who], what));
         match failure.place {
             Spot::Unknown => error,
             Spot::File(path) => error.at(Place::File(path.path())),
@@ -249,5 +260,19 @@ impl Figures {
         report.largest_groups.extend(groups.map(|(key, records)| GroupSize { key, records }));
         report.largest_groups.sort_by_key(|group| Reverse(group.records));
         report.largest_groups.truncate(Report::LARGEST_GROUPS);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_crosses_the_wire() {
+        let sent = Error::new(ErrorKind::Limit, "too large")
+            .advise(Audience::Command, "raise --memory")
+            .advise(Audience::Library, "raise `Job::memory`");
+        let bytes = encode(&Failure::from(&sent)).unwrap();
+        assert_eq!(Error::from(decode::<Failure>(&bytes).unwrap()).advice(), sent.advice());
     }
 }

@@ -4,7 +4,7 @@ use std::any::{TypeId, type_name};
 
 use super::corrupt;
 use crate::writable::Reader;
-use crate::{Error, ErrorKind, Result, Writable};
+use crate::{Audience, Error, ErrorKind, Result, Writable};
 
 const BYTES_CLASS: &str = "org.apache.hadoop.io.BytesWritable";
 const LONG_SIZE: usize = 8;
@@ -94,8 +94,10 @@ pub fn is_stored_as_bytes<T: Writable>() -> bool {
 
 #[cold]
 fn over_long() -> Error {
-    let message = "a number of 2^63 or more does not fit a LongWritable; cast it to `i64`";
+    let message = "a number of 2^63 or more does not fit a LongWritable";
     Error::new(ErrorKind::BadRecord, message)
+        .advise(Audience::Library, "cast it to `i64`")
+        .advise(Audience::Command, "use --output-format text")
 }
 
 /// The error for a key or a value, as `side` says, that does not decode.

@@ -9,7 +9,7 @@ use super::SequenceBatch;
 use super::class::{Form, unreadable};
 use super::reader::Frames;
 use crate::input::{Paths, ReadLimits, Source, SourceReader, Split};
-use crate::{Error, ErrorKind, InputFormat, Place, Result, Writable};
+use crate::{Audience, Error, ErrorKind, InputFormat, Place, Result, Writable};
 
 /// Reads SequenceFiles as `(key, value)`, split at their sync markers.
 ///
@@ -79,11 +79,12 @@ fn check_class<T: Writable>(side: &str, found: &str, given: Option<&str>) -> Res
         return Ok(());
     }
     let message = format!(
-        "the file's {side}s are {found:?}, but the job reads `{}`, which is {expected:?}; change \
-         the type, or if the bytes are the same, call `{side}_class`",
+        "the file's {side}s are {found:?}, but the job reads `{}`, which is {expected:?}",
         type_name::<T>()
     );
-    Err(Error::new(ErrorKind::Config, message))
+    Err(Error::new(ErrorKind::Config, message)
+        .advise(Audience::Library, "change the type")
+        .advise(Audience::Library, format!("if the bytes are the same, call `{side}_class`")))
 }
 
 impl<K: Writable, V: Writable> InputFormat for SequenceInput<K, V> {

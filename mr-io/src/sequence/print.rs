@@ -9,7 +9,7 @@ use super::{SequenceBatch, corrupt};
 use crate::input::ReadLimits;
 use crate::row::FieldWriter;
 use crate::writable::{Reader, VInt, VLong};
-use crate::{Error, ErrorKind, Place, Result, ToFields, Writable};
+use crate::{Audience, Error, ErrorKind, Place, Result, ToFields, Writable};
 
 const LIMITS: ReadLimits = ReadLimits { batch_size: 256 << 10, max_record: 1 << 30 };
 
@@ -57,11 +57,17 @@ fn printer(class: &str) -> Result<Printer> {
         Some("FloatWritable") => scalar::<f32>,
         Some("DoubleWritable") => scalar::<f64>,
         _ => {
-            let message = format!(
-                "cannot print {class:?}, which is not one of Hadoop's standard types; read it \
-                 with `SequenceInput` and a type that derives `Writable`"
-            );
-            return Err(Error::new(ErrorKind::Config, message));
+            let message =
+                format!("cannot print {class:?}, which is not one of Hadoop's standard types");
+            return Err(Error::new(ErrorKind::Config, message)
+                .advise(
+                    Audience::Library,
+                    "read it with `SequenceInput` and a type that derives `Writable`",
+                )
+                .advise(
+                    Audience::Command,
+                    "print it with `hadoop fs -libjars JAR -text`, given that class's jar",
+                ));
         }
     })
 }

@@ -6,7 +6,7 @@ use super::{Compression, Header, RECORD_PREFIX, SYNC_SIZE};
 use crate::codec::{Codec, in_parallel};
 use crate::output::{OutputFile, PieceWriter, TaskOutput};
 use crate::writable::write_vlong;
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// The two lengths before a record.
 #[inline]
@@ -186,8 +186,10 @@ impl SyncedFile {
         // The marker is not random, so a record that holds a like SequenceFile would hold it too.
         if self.marker.find(data).is_some() {
             let message = "a record holds the SequenceFile's own sync marker, which would mislead \
-                           its readers; add any `metadata` to the output to get another marker";
-            return Err(Error::new(ErrorKind::BadRecord, message));
+                           its readers";
+            return Err(Error::new(ErrorKind::BadRecord, message)
+                .advise(Audience::Library, "add any `metadata` to the output to get another marker")
+                .advise(Audience::Command, "choose another --compress to get another marker"));
         }
         self.since_sync += data.len() as u64;
         self.file.append(data)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::compound::{read_option, write_option};
 use super::{Reader, Writable, corrupt};
 use crate::key::java_string_hash;
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// A type that a `#[mr(java_utf)]` field can have: a string, or an `Option` of one.
 ///
@@ -55,8 +55,8 @@ fn borrowed(text: Cow<'_, str>) -> Result<&str> {
         Cow::Owned(_) => Err(Error::new(
             ErrorKind::BadRecord,
             "a `#[mr(java_utf)]` field of type `&str` cannot borrow a string with NUL or a character \
-             above U+FFFF; make it a `Cow<'a, str>` or a `String`",
-        )),
+             above U+FFFF",
+        ).advise(Audience::Library, "make it a `Cow<'a, str>` or a `String`")),
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::ErrorKind::AlreadyExists;
 use std::path::{self, Path, PathBuf};
 
 use mr_io::fs::attempt;
-use mr_io::{Error, ErrorKind, Place, Result};
+use mr_io::{Audience, Error, ErrorKind, Place, Result};
 
 use super::{if_found, manifest, sync, unless};
 use crate::os;
@@ -79,10 +79,11 @@ impl Target {
             return taken("this already exists and is not a directory; choose another output");
         }
         if !self.overwrite {
-            return taken(
-                "the output already exists; replace it with --overwrite (Job::overwrite), \
-                 or choose another",
-            );
+            return Err(self
+                .refuse(ErrorKind::OutputExists, "the output already exists")
+                .advise(Audience::Library, "replace it with `Job::overwrite`")
+                .advise(Audience::Command, "replace it with --overwrite")
+                .advise(Audience::All, "choose another"));
         }
         let parent = attempt("inspect", self.parent(), || self.parent().metadata())?;
         if !os::same_device(&existing, &parent) {

@@ -135,7 +135,7 @@ fn taken_and_bad_paths_are_refused_at_once() {
     let (dir, output) = published("old");
     let before = snapshot(&dir);
     let begin = |path: &str, overwrite| Staging::begin(&output.join(path), overwrite, &[]);
-    assert_refused(begin(".", false), ErrorKind::OutputExists, "--overwrite");
+    assert_refused(begin(".", false), ErrorKind::OutputExists, "with `Job::overwrite`, or");
     assert_refused(begin("part", true), ErrorKind::OutputExists, "not a directory");
     assert_refused(begin("..", true), ErrorKind::OutputExists, "no job wrote out/");
     assert_refused(begin("part/out", false), ErrorKind::Io, "part/out");

@@ -20,7 +20,7 @@ use mr_io::location::{MANIFEST, SUCCESS};
 use mr_io::output::OutputStore;
 use mr_io::s3::Key;
 use mr_io::writable::Reader;
-use mr_io::{Error, ErrorKind, Result, Writable};
+use mr_io::{Audience, Error, ErrorKind, Result, Writable};
 use parking_lot::Mutex;
 
 #[cfg(feature = "cli")]
@@ -46,9 +46,12 @@ pub(crate) struct Staging {
 impl Staging {
     pub(super) fn begin(output: Key, overwrite: bool) -> Result<Staging> {
         if overwrite {
-            let message = "--overwrite (Job::overwrite) is refused on S3, where an output cannot \
-                           be replaced in one step; choose a new prefix";
-            return Err(Error::new(ErrorKind::Config, message).at(output.place()));
+            let message =
+                "overwriting is refused on S3, where an output cannot be replaced in one step";
+            return Err(Error::new(ErrorKind::Config, message)
+                .at(output.place())
+                .advise(Audience::Library, "choose a new prefix, and leave out `Job::overwrite`")
+                .advise(Audience::Command, "choose a new prefix, and leave out --overwrite"));
         }
         check_unused(&output, &[S3_STAGING, S3_SCRATCH])?;
         let area = Area::create(&output.join(S3_STAGING)?, |_| Ok(output.clone()))?;

@@ -8,7 +8,7 @@ use std::{io, mem, thread};
 use mr_io::fs::attempt;
 use mr_io::output::{OutputStore, StoredFile};
 use mr_io::s3::Key;
-use mr_io::{Error, ErrorKind, Result};
+use mr_io::{Audience, Error, ErrorKind, Result};
 use parking_lot::{Condvar, Mutex};
 
 use super::area::{Area, Upload};
@@ -227,8 +227,11 @@ impl Shared {
 impl StoredFile for File {
     fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         if self.sent + (self.waiting.len + bytes.len()) as u64 > MAX_OBJECT {
-            let message = "the file is past S3's limit of 5 TiB; use more reducers";
-            return Err(Error::new(ErrorKind::Limit, message).at(self.progress.key.place()));
+            let message = "the file is past S3's limit of 5 TiB";
+            return Err(Error::new(ErrorKind::Limit, message)
+                .at(self.progress.key.place())
+                .advise(Audience::Library, "raise `Job::reducers`")
+                .advise(Audience::Command, "raise --reducers"));
         }
         // A full part waits for one more byte, so that only an empty file has an empty part.
         while !bytes.is_empty() {
