@@ -16,8 +16,8 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
     let [named, borrowed] = [&forms.named, &forms.borrowed].map(|form| form.type_of(model));
 
     let java_class = model.attrs.java_class.iter();
-    let plain = model.fields().filter(|field| field.attrs.encoding == Encoding::Plain);
-    let plain = plain.map(|field| forms.named.apply(&field.ty));
+    let plain = plain_types(model, &forms);
+    let floats = floats(model, &forms);
     let write = errors.or_placeholder(model.match_on(quote!(__value), |variant| {
         let tag = variant.tag.iter();
         let fields = variant.fields.iter().map(|field| write_field(model, &forms, field));
@@ -35,6 +35,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
             type At<#lifetime> = #borrowed;
             #(const JAVA_CLASS: ::core::option::Option<&'static str> = ::core::option::Option::Some(#java_class);)*
             const FLAT: bool = true #(&& <#plain as #krate::Writable>::FLAT)*;
+            #floats
 
             #[inline]
             fn write(__value: &Self::At<'_>, __out: &mut ::std::vec::Vec<u8>) -> #krate::Result<()> {
@@ -57,6 +58,25 @@ pub fn check(model: &Model, errors: &mut Errors) {
         model.fields().filter(|field| field.attrs.encoding != Encoding::Serde),
         errors,
     );
+}
+
+/// `MAY_HOLD_FLOATS`, and its hidden twins that let a recursive type compile.
+fn floats(model: &Model, forms: &StoredForms) -> TokenStream {
+    let krate = &model.krate;
+    let has_serde = model.fields().any(|field| field.attrs.encoding == Encoding::Serde);
+    let constant = |name: &str| {
+        let name = format_ident!("{name}");
+        let plain = plain_types(model, forms);
+        quote!(const #name: bool = #has_serde #(|| <#plain as #krate::Writable>::#name)*;)
+    };
+    let names = ["MAY_HOLD_FLOATS", "FLOATS_1", "FLOATS_2", "FLOATS_3", "FLOATS_4"];
+    names.into_iter().map(constant).collect()
+}
+
+/// The types of the fields that are stored as their own `Writable` says.
+fn plain_types(model: &Model, forms: &StoredForms) -> impl Iterator<Item = TokenStream> {
+    let plain = model.fields().filter(|field| field.attrs.encoding == Encoding::Plain);
+    plain.map(|field| forms.named.apply(&field.ty))
 }
 
 /// A call of the function that does `verb` in the field's encoding.

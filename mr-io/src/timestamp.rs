@@ -52,6 +52,7 @@ impl Writable for Timestamp {
     type At<'a> = Timestamp;
     const JAVA_CLASS: Option<&'static str> = i64::JAVA_CLASS;
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline]
     fn write(time: &Timestamp, out: &mut Vec<u8>) -> Result<()> {

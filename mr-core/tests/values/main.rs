@@ -1,6 +1,7 @@
 //! The wire format, the key layout and the derives.
 
 mod emit;
+mod floats;
 mod fuzz;
 mod golden;
 mod hadoop;

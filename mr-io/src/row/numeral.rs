@@ -114,6 +114,7 @@ impl ToFields for Numeral<'_> {
 impl Writable for Numeral<'static> {
     type At<'a> = Numeral<'a>;
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline(always)]
     fn write(value: &Numeral<'_>, out: &mut Vec<u8>) -> Result<()> {

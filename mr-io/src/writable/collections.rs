@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash};
 
+use super::floats::floats_in_contents;
 use super::nesting::nested;
 use super::reader::java_len;
 use super::{Emit, Reader, Writable, corrupt};
@@ -59,6 +60,7 @@ pub(super) fn read_elements<'a, T>(
 impl<T: Writable> Writable for Vec<T> {
     type At<'a> = Vec<T::At<'a>>;
     const JAVA_CLASS: Option<&'static str> = T::VEC_JAVA_CLASS;
+    floats_in_contents!(T);
 
     #[inline]
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -119,6 +121,7 @@ macro_rules! map_and_set {
             for<'a> K::At<'a>: $($bounds)*,
         {
             type At<'a> = $map<K::At<'a>, V::At<'a> $(, $H)?>;
+            floats_in_contents!(K, V);
 
             fn write(map: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 write_entries::<K, V>($ordered(map.iter()), out)
@@ -136,6 +139,7 @@ macro_rules! map_and_set {
             for<'a> K::At<'a>: $($bounds)*,
         {
             type At<'a> = $set<K::At<'a> $(, $H)?>;
+            floats_in_contents!(K);
 
             fn write(set: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 write_entries::<K, ()>($ordered(set.iter().map(|key| (key, &()))), out)

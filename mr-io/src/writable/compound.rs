@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::floats::{floats_in_contents, floats_in_fields};
 use super::nesting::nested;
 use super::{Emit, Reader, Writable};
 use crate::Result;
@@ -43,6 +44,7 @@ emit_contents! {
 
 impl<T: Writable> Writable for Option<T> {
     type At<'a> = Option<T::At<'a>>;
+    floats_in_fields!(T);
     const FLAT: bool = T::FLAT;
 
     #[inline(always)]
@@ -58,6 +60,7 @@ impl<T: Writable> Writable for Option<T> {
 
 impl<T: Writable> Writable for Box<T> {
     type At<'a> = Box<T::At<'a>>;
+    floats_in_contents!(T);
     const JAVA_CLASS: Option<&'static str> = T::JAVA_CLASS;
 
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -71,6 +74,7 @@ impl<T: Writable> Writable for Box<T> {
 
 impl<T: Writable> Writable for Reverse<T> {
     type At<'a> = Reverse<T::At<'a>>;
+    floats_in_fields!(T);
     const JAVA_CLASS: Option<&'static str> = T::JAVA_CLASS;
     const FLAT: bool = T::FLAT;
 
@@ -87,6 +91,7 @@ impl<T: Writable> Writable for Reverse<T> {
 
 impl<T: Writable, const N: usize> Writable for [T; N] {
     type At<'a> = [T::At<'a>; N];
+    floats_in_fields!(T);
     const FLAT: bool = T::FLAT;
 
     #[inline]
@@ -129,6 +134,7 @@ macro_rules! tuple {
         impl<$($T: Writable),*> Writable for ($($T,)*) {
             type At<'a> = ($($T::At<'a>,)*);
             const FLAT: bool = $($T::FLAT)&&*;
+            floats_in_fields!($($T),*);
 
             #[inline(always)]
             fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {

@@ -3,6 +3,7 @@
 pub(crate) mod append;
 mod collections;
 mod compound;
+mod floats;
 mod java_utf;
 pub(crate) mod nesting;
 mod reader;
@@ -41,6 +42,22 @@ pub trait Writable: 'static {
 
     /// The Java class that a SequenceFile names for this type.
     const JAVA_CLASS: Option<&'static str> = None;
+
+    /// Whether a value may hold an `f32` or an `f64`, so that the order of merging can matter.
+    ///
+    /// It is `true` where that cannot be seen: for a serde field, inside more than four boxes or
+    /// collections (so for a recursive type), and for a hand-written impl that does not set it.
+    const MAY_HOLD_FLOATS: bool = true;
+
+    // The same for a value that is already inside so many boxes or collections; see `floats`.
+    #[doc(hidden)]
+    const FLOATS_1: bool = Self::MAY_HOLD_FLOATS;
+    #[doc(hidden)]
+    const FLOATS_2: bool = Self::MAY_HOLD_FLOATS;
+    #[doc(hidden)]
+    const FLOATS_3: bool = Self::MAY_HOLD_FLOATS;
+    #[doc(hidden)]
+    const FLOATS_4: bool = Self::MAY_HOLD_FLOATS;
 
     /// Promises that the type holds no box or collection, so its nesting need not be counted.
     #[doc(hidden)]

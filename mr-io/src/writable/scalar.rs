@@ -21,6 +21,7 @@ macro_rules! number {
             const JAVA_CLASS: Option<&'static str> = hadoop_class!($($class)?);
             const VEC_JAVA_CLASS: Option<&'static str> = hadoop_class!($($vec_class)?);
             const FLAT: bool = true;
+            const MAY_HOLD_FLOATS: bool = matches!(stringify!($ty).as_bytes(), b"f32" | b"f64");
 
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
@@ -66,6 +67,7 @@ macro_rules! stored_as {
         impl Writable for $ty {
             type At<'a> = Self;
             const FLAT: bool = true;
+            const MAY_HOLD_FLOATS: bool = false;
 
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
@@ -86,6 +88,7 @@ impl Writable for bool {
     type At<'a> = Self;
     const JAVA_CLASS: Option<&'static str> = hadoop_class!("BooleanWritable");
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline]
     fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
@@ -107,6 +110,7 @@ impl Writable for () {
     type At<'a> = Self;
     const JAVA_CLASS: Option<&'static str> = hadoop_class!("NullWritable");
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline]
     fn write((): &Self, _: &mut Vec<u8>) -> Result<()> {

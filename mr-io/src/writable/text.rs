@@ -31,6 +31,7 @@ macro_rules! text {
             type At<'a> = $at;
             const JAVA_CLASS: Option<&'static str> = Some("org.apache.hadoop.io.Text");
             const FLAT: bool = true;
+            const MAY_HOLD_FLOATS: bool = false;
 
             #[inline(always)]
             fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -50,6 +51,7 @@ impl Writable for &'static [u8] {
     type At<'a> = &'a [u8];
     const JAVA_CLASS: Option<&'static str> = u8::VEC_JAVA_CLASS;
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline]
     fn write(value: &&[u8], out: &mut Vec<u8>) -> Result<()> {

@@ -125,6 +125,7 @@ macro_rules! wrapper {
             type At<'a> = Self;
             const JAVA_CLASS: Option<&'static str> = Some(concat!("org.apache.hadoop.io.", $class));
             const FLAT: bool = true;
+            const MAY_HOLD_FLOATS: bool = false;
 
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {

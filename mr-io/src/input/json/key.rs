@@ -123,6 +123,7 @@ impl Eq for JsonKey<'_> {}
 impl Writable for JsonKey<'static> {
     type At<'a> = JsonKey<'a>;
     const FLAT: bool = true;
+    const MAY_HOLD_FLOATS: bool = false;
 
     #[inline(always)]
     fn write(key: &JsonKey<'_>, out: &mut Vec<u8>) -> Result<()> {
