@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, Place, Result};
 pub fn attempt<T>(verb: &str, path: &Path, operation: impl FnOnce() -> io::Result<T>) -> Result<T> {
     #[cfg(feature = "fault-injection")]
     let operation = || faults::next_operation().and_then(|()| operation());
-    operation().map_err(|cause| {
+    crate::serial::untimed(operation).map_err(|cause| {
         let cause = io::Error::new(cause.kind(), format!("cannot {verb}: {cause}"));
         Error::new(ErrorKind::Io, cause).at(Place::File(path.to_owned()))
     })

@@ -6,6 +6,7 @@ mod error;
 pub mod fs;
 pub mod input;
 pub mod key;
+pub mod lender;
 #[doc(hidden)]
 pub mod location;
 pub mod output;
@@ -14,6 +15,8 @@ pub mod row;
 #[doc(hidden)]
 pub mod s3;
 pub mod sequence;
+#[doc(hidden)]
+pub mod serial;
 #[cfg(feature = "time")]
 mod timestamp;
 pub mod writable;

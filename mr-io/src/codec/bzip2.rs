@@ -12,7 +12,7 @@ use bzip2::{Compression, Decompress, Status};
 
 use super::Backend;
 use super::decode::{Decode, Step};
-use super::encode::{Compress, Stream, in_parallel};
+use super::encode::{Compress, Join, Stream};
 use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Blocks of 200 kB, for 2 MB of state. The usual level 9 takes 7.6 MB.
@@ -36,12 +36,10 @@ impl Backend for Bzip2 {
     }
 
     fn stream(&self, threads: usize) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(Spliced {
-            bytes: HEADER.to_vec(),
-            bits: 0,
-            bit_count: 0,
-            checksum: 0,
-            threads,
+        let spliced = Spliced { bytes: HEADER.to_vec(), bits: 0, bit_count: 0, checksum: 0 };
+        Ok(spliced.stream(BLOCK_SIZE, threads, |block| {
+            let mut stream = Vec::new();
+            Bzip2.compress(block, &mut stream).map(|()| stream)
         }))
     }
 }
@@ -74,7 +72,6 @@ struct Spliced {
     bits: u64,
     bit_count: usize,
     checksum: u32,
-    threads: usize,
 }
 
 impl Spliced {
@@ -95,7 +92,12 @@ impl Spliced {
         let tail = u128::from_be_bytes(*body.last_chunk()?);
         let padding = (0..8).find(|padding| (tail >> padding) % (1 << TRAILER_BITS) == trailer)?;
         let length = body.len() * 8 - TRAILER_BITS - padding;
-        for &byte in &body[..length / 8] {
+        let (words, bytes) = body[..length / 8].as_chunks();
+        for &word in words {
+            self.bits = self.bits << 32 | u64::from(u32::from_be_bytes(word));
+            self.bytes.extend(((self.bits >> self.bit_count) as u32).to_be_bytes());
+        }
+        for &byte in bytes {
             self.push(byte.into(), 8);
         }
         self.push(u64::from(body[length / 8]) >> (8 - length % 8), length % 8);
@@ -104,26 +106,18 @@ impl Spliced {
     }
 }
 
-impl Stream for Spliced {
-    fn batch_size(&self) -> usize {
-        BLOCK_SIZE * self.threads
-    }
+impl Join for Spliced {
+    type Block = Vec<u8>;
 
-    fn batch(&mut self, input: &[u8], output: &mut dyn Write) -> Result<()> {
-        let streams = in_parallel(input.chunks(BLOCK_SIZE), |block| {
-            let mut stream = Vec::new();
-            Bzip2.compress(block, &mut stream).map(|()| stream)
-        })?;
-        for stream in streams {
-            self.splice(&stream)
-                .ok_or_else(|| Error::new(ErrorKind::Io, "bzip2 did not make a single block"))?;
-            output.write_all(&self.bytes)?;
-            self.bytes.clear();
-        }
+    fn block(&mut self, stream: Vec<u8>, output: &mut dyn Write) -> Result<()> {
+        self.splice(&stream)
+            .ok_or_else(|| Error::new(ErrorKind::Io, "bzip2 did not make a single block"))?;
+        output.write_all(&self.bytes)?;
+        self.bytes.clear();
         Ok(())
     }
 
-    fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
+    fn end(&mut self, output: &mut dyn Write) -> Result<()> {
         self.push(END_MAGIC, MAGIC_BITS);
         self.push(self.checksum.into(), 32);
         self.push(0, 7);

@@ -3,11 +3,10 @@
 use std::io::Write;
 
 use flate2::{Compression, Crc, Decompress, FlushCompress, FlushDecompress, Status};
-use simd_adler32::Adler32;
 
 use super::Backend;
 use super::decode::{Decode, Step};
-use super::encode::{Compress, Stream, in_parallel};
+use super::encode::{Compress, Join, Stream};
 use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Each block starts without history, which costs about 1% at this size.
@@ -38,11 +37,15 @@ impl Backend for Wrapper {
     }
 
     fn stream(&self, threads: usize) -> Result<Box<dyn Stream>> {
-        let (header, checksum) = match self {
-            Wrapper::Gzip => (GZIP_HEADER, Checksum::Crc(Crc::new(), 0)),
-            Wrapper::Zlib => (ZLIB_HEADER, Checksum::Adler(Adler32::new())),
-        };
-        Ok(Box::new(Joined { header, checksum, threads }))
+        let wrapper = *self;
+        let header = if let Wrapper::Gzip = wrapper { GZIP_HEADER } else { ZLIB_HEADER };
+        let joined = Joined { header, checksum: Checksum::of(wrapper, &[]) };
+        Ok(joined.stream(BLOCK_SIZE, threads, move |block| {
+            let mut compressed = Vec::new();
+            let mut state = flate2::Compress::new(Compression::default(), false);
+            deflate(&mut state, block, &mut compressed, FlushCompress::Sync)?;
+            Ok((compressed, Checksum::of(wrapper, block)))
+        }))
     }
 }
 
@@ -96,10 +99,44 @@ impl Compress for flate2::Compress {
     }
 }
 
+/// Of some bytes, with their length.
 enum Checksum {
-    /// With the length so far, modulo 2^32.
     Crc(Crc, u32),
-    Adler(Adler32),
+    Adler(u32, u32),
+}
+
+impl Checksum {
+    fn of(wrapper: Wrapper, bytes: &[u8]) -> Self {
+        let len = bytes.len() as u32;
+        match wrapper {
+            Wrapper::Gzip => {
+                let mut crc = Crc::new();
+                crc.update(bytes);
+                Checksum::Crc(crc, len)
+            }
+            Wrapper::Zlib => Checksum::Adler(simd_adler32::adler32(&bytes), len),
+        }
+    }
+
+    /// Makes it the checksum of its bytes followed by those of `next`.
+    fn append(&mut self, next: &Checksum) {
+        match (self, next) {
+            (Checksum::Crc(crc, len), Checksum::Crc(next, next_len)) => {
+                crc.combine(next);
+                *len = len.wrapping_add(*next_len);
+            }
+            (Checksum::Adler(adler, _), &Checksum::Adler(next, next_len)) => {
+                // The low half is 1 plus the sum of the bytes, and the high half sums the low one.
+                const MODULUS: u64 = 65_521;
+                let [(low, high), (next_low, next_high)] =
+                    [*adler, next].map(|sum| (u64::from(sum & 0xFFFF), u64::from(sum >> 16)));
+                let sum = low + MODULUS - 1;
+                let high = (high + next_high + sum * u64::from(next_len)) % MODULUS;
+                *adler = (high << 16 | (sum + next_low) % MODULUS) as u32;
+            }
+            _ => unreachable!("a stream has one kind of checksum"),
+        }
+    }
 }
 
 /// One member made of blocks that were compressed apart, each flushed to a byte boundary. Many
@@ -108,38 +145,25 @@ struct Joined {
     /// Empty once written.
     header: &'static [u8],
     checksum: Checksum,
-    threads: usize,
 }
 
-impl Stream for Joined {
-    fn batch_size(&self) -> usize {
-        BLOCK_SIZE * self.threads
-    }
+impl Join for Joined {
+    type Block = (Vec<u8>, Checksum);
 
-    fn batch(&mut self, input: &[u8], output: &mut dyn Write) -> Result<()> {
+    fn block(&mut self, (bytes, checksum): Self::Block, output: &mut dyn Write) -> Result<()> {
         output.write_all(std::mem::take(&mut self.header))?;
-        match &mut self.checksum {
-            Checksum::Crc(crc, length) => {
-                crc.update(input);
-                *length = length.wrapping_add(input.len() as u32);
-            }
-            Checksum::Adler(adler) => adler.write(input),
-        }
-        let blocks = in_parallel(input.chunks(BLOCK_SIZE), |block| {
-            let mut compressed = Vec::new();
-            let mut state = flate2::Compress::new(Compression::default(), false);
-            deflate(&mut state, block, &mut compressed, FlushCompress::Sync).map(|()| compressed)
-        })?;
-        Ok(blocks.iter().try_for_each(|block| output.write_all(block))?)
+        self.checksum.append(&checksum);
+        Ok(output.write_all(&bytes)?)
     }
 
-    fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
+    fn end(&mut self, output: &mut dyn Write) -> Result<()> {
+        output.write_all(self.header)?;
         output.write_all(EMPTY_LAST_BLOCK)?;
         Ok(match &self.checksum {
             Checksum::Crc(crc, length) => {
                 output.write_all([crc.sum(), *length].map(u32::to_le_bytes).as_flattened())
             }
-            Checksum::Adler(adler) => output.write_all(&adler.finish().to_be_bytes()),
+            Checksum::Adler(adler, _) => output.write_all(&adler.to_be_bytes()),
         }?)
     }
 }

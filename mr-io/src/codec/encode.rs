@@ -2,9 +2,9 @@
 //! its contents, and compresses several blocks at once.
 
 use std::io::{self, Write};
-use std::{panic, thread};
 
 use crate::Result;
+use crate::output::{BlockQueue, BlockSize, Piece};
 
 /// Compresses small buffers, each as a stream of its own.
 pub(crate) trait Compress {
@@ -12,64 +12,86 @@ pub(crate) trait Compress {
     fn compress(&mut self, input: &[u8], output: &mut Vec<u8>) -> Result<()>;
 }
 
-/// Compresses one long stream, a batch at a time.
+/// Compresses one long stream.
 pub(super) trait Stream: Send {
-    /// The size of every batch but the last.
-    fn batch_size(&self) -> usize;
-
-    /// Compresses a batch. It is called at least once, and only the last batch may be empty.
-    fn batch(&mut self, input: &[u8], output: &mut dyn Write) -> Result<()>;
+    /// Adds a piece, whose buffer it may keep.
+    fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()>;
 
     /// Ends the stream.
     fn finish(&mut self, output: &mut dyn Write) -> Result<()>;
 }
 
-/// Runs `work` on each block, a thread for each, and returns the results in order.
-pub(crate) fn in_parallel<B: Send, T: Send>(
-    mut blocks: impl Iterator<Item = B>,
-    work: impl Fn(B) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let own = blocks.next();
-    thread::scope(|scope| {
-        let spawn = |block| thread::Builder::new().spawn_scoped(scope, || work(block));
-        let others = blocks.map(spawn).collect::<io::Result<Vec<_>>>()?;
-        let others = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
-        own.map(&work).into_iter().chain(others).collect()
-    })
+/// Makes one stream of blocks that were compressed apart.
+#[allow(dead_code, reason = "each codec is optional")]
+pub(super) trait Join: Send + Sized + 'static {
+    type Block: Send;
+
+    fn block(&mut self, block: Self::Block, output: &mut dyn Write) -> Result<()>;
+
+    fn end(&mut self, output: &mut dyn Write) -> Result<()>;
+
+    /// A stream whose blocks of `size` bytes go through `compress` on up to `threads` threads.
+    fn stream(
+        self,
+        size: usize,
+        threads: usize,
+        compress: impl Fn(&[u8]) -> Result<Self::Block> + Send + Sync + 'static,
+    ) -> Box<dyn Stream> {
+        let size = BlockSize::Bytes(size);
+        Box::new((BlockQueue::new(size, threads, move |block| compress(&block.bytes())), self))
+    }
 }
+
+impl<J: Join> Stream for (BlockQueue<J::Block>, J) {
+    fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()> {
+        self.0.push(piece, |block| self.1.block(block, output))
+    }
+
+    fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
+        self.0.finish(|block| self.1.block(block, output))?;
+        self.1.end(output)
+    }
+}
+
+/// Small writes are gathered into pieces of this size.
+const PIECE_SIZE: usize = 64 << 10;
 
 /// Compresses what is written to it. The result does not depend on how the writes are cut, or on
 /// the number of threads.
 #[must_use = "the stream is cut short unless `finish` is called"]
 pub struct Encoder<W> {
     stream: Box<dyn Stream>,
-    batch: Vec<u8>,
+    gathered: Piece,
     output: W,
 }
 
 impl<W: Write> Encoder<W> {
     pub(super) fn new(stream: Box<dyn Stream>, output: W) -> Self {
-        Encoder { stream, batch: Vec::new(), output }
+        Encoder { stream, gathered: Piece::default(), output }
     }
 
     /// Adds bytes to the stream.
-    pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
-        let size = self.stream.batch_size();
-        while let Some(head) = bytes.split_off(..size - self.batch.len()) {
-            self.batch.reserve_exact(head.len());
-            self.batch.extend_from_slice(head);
-            self.stream.batch(&self.batch, &mut self.output)?;
-            self.batch.clear();
-        }
-        self.batch.extend_from_slice(bytes);
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        bytes.chunks(PIECE_SIZE).try_for_each(|bytes| {
+            self.gathered.bytes.extend_from_slice(bytes);
+            if self.gathered.bytes.len() < PIECE_SIZE { Ok(()) } else { self.write_gathered() }
+        })
+    }
+
+    pub(crate) fn append_piece(&mut self, piece: &mut Piece) -> Result<()> {
+        self.write_gathered()?;
+        self.stream.write(piece, &mut self.output)
+    }
+
+    fn write_gathered(&mut self) -> Result<()> {
+        self.stream.write(&mut self.gathered, &mut self.output)?;
+        self.gathered.clear();
         Ok(())
     }
 
     /// Ends the stream, and gives back the output.
     pub fn finish(mut self) -> Result<W> {
-        self.stream.batch(&self.batch, &mut self.output)?;
+        self.write_gathered()?;
         self.stream.finish(&mut self.output)?;
         Ok(self.output)
     }

@@ -10,13 +10,11 @@ use std::io::Write;
 
 use super::Backend;
 use super::decode::{Decode, Step};
-use super::encode::{Compress, Stream, in_parallel};
+use super::encode::{Compress, Join, Stream};
 use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Hadoop needs a chunk to fit its buffer of 256 KiB, compressed or not.
 const CHUNK_SIZE: usize = 128 << 10;
-/// Enough work to be worth a thread.
-const THREAD_SHARE: usize = 4 * CHUNK_SIZE;
 /// Neither format can say more than this with one byte.
 const MAX_RATIO: usize = 255;
 const EMPTY_STREAM: [u8; 4] = [0; 4];
@@ -68,7 +66,12 @@ impl Backend for Raw {
     }
 
     fn stream(&self, threads: usize) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(Blocks { raw: *self, threads, is_empty: true }))
+        let raw = *self;
+        // One chunk is too little work for a thread.
+        Ok(Blocks { is_empty: true }.stream(2 * CHUNK_SIZE, threads, move |chunks| {
+            let mut compressed = Vec::new();
+            { raw }.compress(chunks, &mut compressed).map(|()| compressed)
+        }))
     }
 }
 
@@ -91,26 +94,18 @@ impl Compress for Raw {
 }
 
 struct Blocks {
-    raw: Raw,
-    threads: usize,
     is_empty: bool,
 }
 
-impl Stream for Blocks {
-    fn batch_size(&self) -> usize {
-        THREAD_SHARE * self.threads
+impl Join for Blocks {
+    type Block = Vec<u8>;
+
+    fn block(&mut self, block: Vec<u8>, output: &mut dyn Write) -> Result<()> {
+        self.is_empty = false;
+        Ok(output.write_all(&block)?)
     }
 
-    fn batch(&mut self, input: &[u8], output: &mut dyn Write) -> Result<()> {
-        self.is_empty &= input.is_empty();
-        let shares = in_parallel(input.chunks(THREAD_SHARE), |share| {
-            let mut compressed = Vec::new();
-            self.raw.clone().compress(share, &mut compressed).map(|()| compressed)
-        })?;
-        Ok(shares.iter().try_for_each(|share| output.write_all(share))?)
-    }
-
-    fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
+    fn end(&mut self, output: &mut dyn Write) -> Result<()> {
         // Hadoop takes an empty block for the end, so none may precede a file joined to this one.
         if self.is_empty {
             output.write_all(&EMPTY_STREAM)?;

@@ -20,7 +20,6 @@ use std::str::FromStr;
 pub(crate) use decode::Decompressor;
 use decode::{Decode, Decoder};
 pub use encode::Encoder;
-pub(crate) use encode::in_parallel;
 use encode::{Compress, Stream};
 
 use crate::{Error, ErrorKind, Result};
@@ -103,6 +102,15 @@ impl Codec {
     /// Compresses into `output` on up to `threads` threads.
     pub fn encoder<W: Write>(self, output: W, threads: usize) -> Result<Encoder<W>> {
         Ok(Encoder::new(self.backend()?.stream(threads.max(1))?, output))
+    }
+
+    /// The bytes that each compressing thread needs.
+    pub fn working_memory(self) -> usize {
+        match self {
+            Codec::Snappy | Codec::Lz4 => 1 << 20,
+            Codec::Zstd => 4 << 20,
+            _ => 2 << 20,
+        }
     }
 
     /// Fails, naming the Cargo feature, if this program was built without the codec.

@@ -8,6 +8,8 @@ use zstd::{bulk, stream};
 use super::Backend;
 use super::decode::{Decode, Step};
 use super::encode::{Compress, Stream};
+use crate::output::Piece;
+use crate::serial::untimed;
 use crate::{BoxError, Error, ErrorKind, Result};
 
 const LEVEL: i32 = 3;
@@ -18,7 +20,8 @@ const PARAMETERS: [CParameter; 4] = [
     CParameter::ChainLog(15),
     CParameter::ChecksumFlag(true),
 ];
-const BLOCK_SIZE: usize = 128 << 10;
+/// What one of the library's workers compresses at a time, and the least that it allows.
+const JOB_SIZE: usize = 512 << 10;
 
 pub(super) struct Zstd;
 
@@ -35,10 +38,8 @@ impl Backend for Zstd {
         Ok(Box::new(compressor))
     }
 
-    fn stream(&self, _threads: usize) -> Result<Box<dyn Stream>> {
-        let mut encoder = stream::Encoder::new(Vec::new(), LEVEL)?;
-        PARAMETERS.into_iter().try_for_each(|parameter| encoder.set_parameter(parameter))?;
-        Ok(Box::new(encoder))
+    fn stream(&self, threads: usize) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(Frame { start: Vec::new(), encoder: None, threads }))
     }
 }
 
@@ -79,20 +80,51 @@ impl Compress for bulk::Compressor<'static> {
     }
 }
 
-impl Stream for stream::Encoder<'static, Vec<u8>> {
-    fn batch_size(&self) -> usize {
-        BLOCK_SIZE
-    }
+/// A block of a frame may refer to the one before it, so only the library's own workers can share
+/// a frame. Their bytes are the same for any number of them, from one up.
+struct Frame {
+    /// The first bytes, until there are too many for one job. A small file starts no workers.
+    start: Vec<u8>,
+    encoder: Option<stream::Encoder<'static, Vec<u8>>>,
+    threads: usize,
+}
 
-    fn batch(&mut self, input: &[u8], output: &mut dyn Write) -> Result<()> {
-        self.write_all(input)?;
-        output.write_all(self.get_ref())?;
-        self.get_mut().clear();
+impl Stream for Frame {
+    fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()> {
+        let encoder = match &mut self.encoder {
+            Some(encoder) => encoder,
+            None if self.start.len() + piece.bytes.len() <= JOB_SIZE => {
+                self.start.extend_from_slice(&piece.bytes);
+                return Ok(());
+            }
+            none => {
+                let encoder = none.insert(stream::Encoder::new(Vec::new(), LEVEL)?);
+                let workers = [
+                    CParameter::NbWorkers(self.threads as u32),
+                    CParameter::JobSize(JOB_SIZE as u32),
+                ];
+                PARAMETERS
+                    .into_iter()
+                    .chain(workers)
+                    .try_for_each(|it| encoder.set_parameter(it))?;
+                encoder.write_all(&std::mem::take(&mut self.start))?;
+                encoder
+            }
+        };
+        encoder.write_all(&piece.bytes)?;
+        output.write_all(encoder.get_ref())?;
+        encoder.get_mut().clear();
         Ok(())
     }
 
     fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
-        self.do_finish()?;
-        Ok(output.write_all(self.get_ref())?)
+        let rest = match self.encoder.take() {
+            Some(encoder) => encoder.finish()?,
+            None => {
+                let mut whole = Vec::new();
+                untimed(|| Zstd.compressor()?.compress(&self.start, &mut whole)).map(|()| whole)?
+            }
+        };
+        Ok(output.write_all(&rest)?)
     }
 }

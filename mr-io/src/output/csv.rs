@@ -134,6 +134,10 @@ where
     fn pieces(&self) -> Option<&impl PieceFormat<K, V>> {
         Some(self)
     }
+
+    fn working_memory(&self) -> usize {
+        self.codec.map_or(0, Codec::working_memory)
+    }
 }
 
 impl<K, V> PieceFormat<K, V> for CsvOutput

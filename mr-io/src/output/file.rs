@@ -18,6 +18,11 @@ pub trait StoredFile: Send {
     /// Appends bytes, with no buffering needed.
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
 
+    /// The same, for a file in memory that can keep the buffer.
+    fn append_owned(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.append(&bytes)
+    }
+
     /// Ends the file.
     fn finish(self: Box<Self>) -> Result<()>;
 }
@@ -105,14 +110,21 @@ impl OutputFile {
     /// Appends bytes.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if bytes.len() >= BUFFER_SIZE / 4 {
+            self.drain()?;
+            return self.store(bytes.len(), |stored| stored.append(bytes));
+        }
         if self.buffer.len() + bytes.len() > BUFFER_SIZE {
             self.drain()?;
-            if bytes.len() > BUFFER_SIZE / 2 {
-                return self.store(bytes);
-            }
         }
         self.buffer.extend_from_slice(bytes);
         Ok(())
+    }
+
+    /// Appends a large buffer, which need then not be copied.
+    pub fn append_owned(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.drain()?;
+        self.store(bytes.len(), |stored| stored.append_owned(bytes))
     }
 
     /// Ends the file.
@@ -120,17 +132,19 @@ impl OutputFile {
         self.end()
     }
 
-    fn store(&mut self, bytes: &[u8]) -> Result<()> {
-        let Some(stored) = self.stored.as_mut().filter(|_| !bytes.is_empty()) else {
-            return Ok(());
-        };
-        self.dir.bytes_written.fetch_add(bytes.len() as u64, Relaxed);
-        self.dir.remember(stored.append(bytes))
+    fn store(
+        &mut self,
+        len: usize,
+        append: impl FnOnce(&mut dyn StoredFile) -> Result<()>,
+    ) -> Result<()> {
+        let Some(stored) = self.stored.as_mut().filter(|_| len > 0) else { return Ok(()) };
+        self.dir.bytes_written.fetch_add(len as u64, Relaxed);
+        self.dir.remember(append(&mut **stored))
     }
 
     fn drain(&mut self) -> Result<()> {
         let buffer = std::mem::take(&mut self.buffer);
-        let result = self.store(&buffer);
+        let result = self.store(buffer.len(), |stored| stored.append(&buffer));
         self.buffer = buffer;
         self.buffer.clear();
         result

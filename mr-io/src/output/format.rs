@@ -23,6 +23,12 @@ pub trait OutputFormat<K: Writable, V: Writable>: Sync {
     fn pieces(&self) -> Option<&impl PieceFormat<K, V>> {
         None::<&Infallible>
     }
+
+    /// The bytes that each thread needs to write this format, as for a compressor's state. The
+    /// engine sets them aside, and uses fewer threads if the budget does not cover all.
+    fn working_memory(&self) -> usize {
+        0
+    }
 }
 
 /// How an [`OutputFormat`] names its files.
@@ -48,6 +54,45 @@ pub trait RecordWriter<K: Writable, V: Writable>: Send {
     }
 }
 
+/// Consecutive records of one file, encoded by one thread.
+#[derive(Debug, Default)]
+pub struct Piece {
+    /// The records, as [`PieceFormat::encode`] appended them.
+    pub bytes: Vec<u8>,
+    /// Where each record ends, for a writer that cuts between them. It is empty until
+    /// [`Self::find_ends`] is called.
+    pub ends: Vec<usize>,
+}
+
+impl Piece {
+    /// Fills in [`Self::ends`], unless that was done. `length` measures the first record of some.
+    #[inline]
+    pub fn find_ends(&mut self, length: impl Fn(&[u8]) -> usize) {
+        let mut end = self.ends.last().copied().unwrap_or(0);
+        while end < self.bytes.len() {
+            end += length(&self.bytes[end..]);
+            self.ends.push(end);
+        }
+    }
+
+    /// The first end of a record at or after `offset`.
+    pub fn end_from(&self, offset: usize) -> Option<usize> {
+        self.ends.get(self.ends.partition_point(|&end| end < offset)).copied()
+    }
+
+    /// Empties it, and keeps its buffers.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+}
+
+impl From<&[u8]> for Piece {
+    fn from(bytes: &[u8]) -> Self {
+        Piece { bytes: bytes.to_vec(), ends: Vec::new() }
+    }
+}
+
 /// A format in which a record's encoding does not depend on the records before it.
 ///
 /// Threads encode runs of records into *pieces*, and one [`PieceWriter`] takes them in order.
@@ -55,6 +100,12 @@ pub trait RecordWriter<K: Writable, V: Writable>: Send {
 pub trait PieceFormat<K: Writable, V: Writable>: Sync {
     /// Appends one record to a piece.
     fn encode(&self, key: &K::At<'_>, value: &V::At<'_>, piece: &mut Vec<u8>) -> Result<()>;
+
+    /// Does what the writer would otherwise have to, such as [`Piece::find_ends`], on the thread
+    /// that filled the piece. The writer may also get pieces that were not prepared.
+    fn prepare(&self, _piece: &mut Piece) -> Result<()> {
+        Ok(())
+    }
 
     /// Starts the file [`TaskOutput::part_name`], plus any extension.
     fn open_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>>;
@@ -64,6 +115,11 @@ pub trait PieceFormat<K: Writable, V: Writable>: Sync {
 pub trait PieceWriter: Send {
     /// Writes whole records, as [`PieceFormat::encode`] made them.
     fn write(&mut self, piece: &[u8]) -> Result<()>;
+
+    /// The same, for a writer that keeps the buffer rather than copy it, or that needs `ends`.
+    fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
+        self.write(&piece.bytes)
+    }
 
     /// Ends the file.
     fn close(self: Box<Self>) -> Result<()>;
@@ -82,7 +138,7 @@ impl<K: Writable, V: Writable> PieceFormat<K, V> for Infallible {
 /// The [`RecordWriter`] of any [`PieceFormat`].
 pub struct PieceBuffer<'f, F> {
     format: &'f F,
-    piece: Vec<u8>,
+    piece: Piece,
     writer: Box<dyn PieceWriter>,
 }
 
@@ -92,23 +148,23 @@ const PIECE_SIZE: usize = 256 << 10;
 impl<'f, F> PieceBuffer<'f, F> {
     /// Encodes with `format` and writes to `writer`.
     pub fn new(format: &'f F, writer: Box<dyn PieceWriter>) -> Self {
-        PieceBuffer { format, piece: Vec::new(), writer }
+        PieceBuffer { format, piece: Piece::default(), writer }
     }
 }
 
 impl<K: Writable, V: Writable, F: PieceFormat<K, V>> RecordWriter<K, V> for PieceBuffer<'_, F> {
     #[inline]
     fn write(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
-        self.format.encode(key, value, &mut self.piece)?;
-        if self.piece.len() >= PIECE_SIZE {
-            self.writer.write(&self.piece)?;
+        self.format.encode(key, value, &mut self.piece.bytes)?;
+        if self.piece.bytes.len() >= PIECE_SIZE {
+            self.writer.write_piece(&mut self.piece)?;
             self.piece.clear();
         }
         Ok(())
     }
 
     fn close(mut self) -> Result<()> {
-        self.writer.write(&self.piece)?;
+        self.writer.write_piece(&mut self.piece)?;
         self.writer.close()
     }
 }

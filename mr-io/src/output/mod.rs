@@ -1,5 +1,6 @@
 //! Output formats: how records become files.
 
+mod blocks;
 #[cfg(feature = "csv")]
 mod csv;
 mod file;
@@ -10,10 +11,13 @@ mod line;
 mod part;
 mod text;
 
+pub use blocks::{Block, BlockQueue, BlockSize};
 #[cfg(feature = "csv")]
 pub use csv::CsvOutput;
 pub use file::{OutputDir, OutputFile, OutputStore, StoredFile, TaskOutput};
-pub use format::{Layout, OutputFormat, PieceBuffer, PieceFormat, PieceWriter, RecordWriter};
+pub use format::{
+    Layout, OutputFormat, Piece, PieceBuffer, PieceFormat, PieceWriter, RecordWriter,
+};
 #[cfg(feature = "json")]
 pub use json::JsonLinesOutput;
 pub use text::{Printable, TextOutput};

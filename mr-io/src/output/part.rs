@@ -1,6 +1,6 @@
 //! A task's file of plain or compressed bytes.
 
-use super::{OutputFile, PieceWriter, TaskOutput};
+use super::{OutputFile, Piece, PieceWriter, TaskOutput};
 use crate::Result;
 use crate::codec::{Codec, Encoder};
 
@@ -24,6 +24,10 @@ impl PieceWriter for OutputFile {
 impl PieceWriter for Encoder<OutputFile> {
     fn write(&mut self, piece: &[u8]) -> Result<()> {
         self.append(piece)
+    }
+
+    fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
+        self.append_piece(piece)
     }
 
     fn close(self: Box<Self>) -> Result<()> {

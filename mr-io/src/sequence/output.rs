@@ -6,7 +6,7 @@ use super::class::Form;
 use super::writer::SequenceWriter;
 use super::{Compression, Header, MARKER_SIZE, RECORD_PREFIX};
 use crate::codec::Codec;
-use crate::output::{PieceBuffer, PieceFormat, PieceWriter, TaskOutput};
+use crate::output::{Piece, PieceBuffer, PieceFormat, PieceWriter, TaskOutput};
 use crate::{Error, ErrorKind, OutputFormat, RecordWriter, Result, Writable};
 
 /// Writes SequenceFiles that Hadoop reads.
@@ -138,6 +138,15 @@ impl<K: Writable, V: Writable> OutputFormat<K, V> for SequenceOutput {
     fn pieces(&self) -> Option<&impl PieceFormat<K, V>> {
         Some(self)
     }
+
+    fn working_memory(&self) -> usize {
+        match self.compression {
+            Compression::None => 0,
+            Compression::Record(codec) | Compression::Block(codec) => {
+                codec.working_memory() + 3 * self.block_size
+            }
+        }
+    }
 }
 
 /// A piece holds records as an uncompressed file does, without syncs.
@@ -148,10 +157,25 @@ impl<K: Writable, V: Writable> PieceFormat<K, V> for SequenceOutput {
         self.append::<K, V>(key, value, piece).inspect_err(|_| piece.truncate(start))
     }
 
+    fn prepare(&self, piece: &mut Piece) -> Result<()> {
+        let header = (self.compression == Compression::None).then(|| self.header::<K, V>());
+        super::writer::prepare(
+            piece,
+            header.transpose()?.as_ref().map(|header| &header.sync_marker),
+        )
+    }
+
     fn open_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>> {
         if self.block_size > super::BLOCK_ALLOWANCE {
             return Err(Error::new(ErrorKind::Config, "a SequenceFile's block size is over 4 MiB"));
         }
+        let header = self.header::<K, V>()?;
+        Ok(Box::new(SequenceWriter::create(task, &header, self.sync_interval, self.block_size)?))
+    }
+}
+
+impl SequenceOutput {
+    fn header<K: Writable, V: Writable>(&self) -> Result<Header> {
         let mut header = Header {
             key_class: Form::of::<K>(self.key_class.as_deref()).1.to_owned(),
             value_class: Form::of::<V>(self.value_class.as_deref()).1.to_owned(),
@@ -163,6 +187,6 @@ impl<K: Writable, V: Writable> PieceFormat<K, V> for SequenceOutput {
             Some(marker) => marker,
             None => derive_marker(&header.before_marker()?),
         };
-        Ok(Box::new(SequenceWriter::create(task, &header, self.sync_interval, self.block_size)?))
+        Ok(header)
     }
 }

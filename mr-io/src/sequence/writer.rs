@@ -1,10 +1,8 @@
-//! Puts syncs between encoded records, and compresses them in runs that the data alone decides.
+//! Puts syncs between encoded records, and compresses them in blocks that the data alone decides.
 
-use memchr::memmem::Finder;
-
-use super::{Compression, Header, RECORD_PREFIX, SYNC_SIZE};
-use crate::codec::{Codec, in_parallel};
-use crate::output::{OutputFile, PieceWriter, TaskOutput};
+use super::{Compression, Header, MARKER_SIZE, RECORD_PREFIX, SYNC_SIZE};
+use crate::codec::Codec;
+use crate::output::{Block, BlockQueue, BlockSize, OutputFile, Piece, PieceWriter, TaskOutput};
 use crate::writable::write_vlong;
 use crate::{Audience, Error, ErrorKind, Result};
 
@@ -28,30 +26,39 @@ fn records(mut piece: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
-/// Splits off the fewest records that take `size` bytes, or all if there are not enough.
-fn take_records<'a>(piece: &mut &'a [u8], size: u64) -> &'a [u8] {
-    let mut taken = piece.len();
-    if size < taken as u64 {
-        taken = 0;
-        for (key, value) in records(piece) {
-            taken += RECORD_PREFIX + key.len() + value.len();
-            if taken as u64 >= size {
-                break;
-            }
-        }
+fn find_ends(piece: &mut Piece) {
+    piece.find_ends(|rest| {
+        RECORD_PREFIX + rest.first_chunk().map_or(0, |&length| u32::from_be_bytes(length) as usize)
+    });
+}
+
+/// Finds the ends of a piece's records, unless that was done, and checks those that go into the
+/// file as they are.
+pub(super) fn prepare(piece: &mut Piece, marker: Option<&[u8; MARKER_SIZE]>) -> Result<()> {
+    if !piece.ends.is_empty() {
+        return Ok(());
     }
-    let head;
-    (head, *piece) = piece.split_at(taken);
-    head
+    find_ends(piece);
+    marker.map_or(Ok(()), |marker| refuse_marker(&piece.bytes, marker))
+}
+
+/// The marker is not random, so a record that holds a like SequenceFile would hold it too.
+fn refuse_marker(data: &[u8], marker: &[u8; MARKER_SIZE]) -> Result<()> {
+    if memchr::memmem::find(data, marker).is_none() {
+        return Ok(());
+    }
+    let message =
+        "a record holds the SequenceFile's own sync marker, which would mislead its readers";
+    Err(Error::new(ErrorKind::BadRecord, message)
+        .advise(Audience::Library, "add any `metadata` to the output to get another marker")
+        .advise(Audience::Command, "choose another --compress to get another marker"))
 }
 
 pub(super) struct SequenceWriter {
     file: SyncedFile,
-    compression: Compression,
-    run_size: usize,
-    /// One run of records for each thread. Those before `full_runs` have reached `run_size`.
-    runs: Vec<Vec<u8>>,
-    full_runs: usize,
+    marker: [u8; MARKER_SIZE],
+    /// `None` with no compression. A compressed block comes back as one record.
+    blocks: Option<BlockQueue<Piece>>,
 }
 
 impl SequenceWriter {
@@ -67,65 +74,49 @@ impl SequenceWriter {
         let start = [&header.before_marker()?[..], &header.sync_marker].concat();
         let mut file = task.create(task.part_name())?;
         file.append(&start)?;
-        let file = SyncedFile {
-            file,
-            sync: header.sync(),
-            marker: Finder::new(&header.sync_marker).into_owned(),
-            sync_interval,
-            since_sync: start.len() as u64,
+        let (compression, marker) = (header.compression, header.sync_marker);
+        let sync_interval = if let Compression::Block(_) = compression { 0 } else { sync_interval };
+        let file =
+            SyncedFile { file, sync: header.sync(), sync_interval, since_sync: start.len() as u64 };
+        let queue = |codec, compress: fn(Codec, &Block) -> Result<Piece>| {
+            BlockQueue::new(BlockSize::Records(block_size), task.threads(), move |block| {
+                let piece = compress(codec, &block)?;
+                refuse_marker(&piece.bytes, &marker).map(|()| piece)
+            })
         };
-        let runs = vec![Vec::new(); task.threads().max(1)];
-        let (compression, run_size) = (header.compression, block_size);
-        Ok(SequenceWriter { file, compression, run_size, runs, full_runs: 0 })
-    }
-
-    fn compress_runs(&mut self) -> Result<()> {
-        let runs = self.runs.iter().filter(|run| !run.is_empty());
-        match self.compression {
-            Compression::None => {}
-            Compression::Record(codec) => {
-                for piece in in_parallel(runs, |run| compress_values(codec, run))? {
-                    self.file.write_records(&piece)?;
-                }
-            }
-            Compression::Block(codec) => {
-                for block in in_parallel(runs, |run| compress_block(codec, run))? {
-                    self.file.write_sync()?;
-                    self.file.write_data(&block)?;
-                }
-            }
-        }
-        self.runs.iter_mut().for_each(Vec::clear);
-        self.full_runs = 0;
-        Ok(())
+        let blocks = match compression {
+            Compression::None => None,
+            Compression::Record(codec) => Some(queue(codec, compress_values)),
+            Compression::Block(codec) => Some(queue(codec, compress_block)),
+        };
+        Ok(SequenceWriter { file, marker, blocks })
     }
 }
 
 impl PieceWriter for SequenceWriter {
-    fn write(&mut self, mut piece: &[u8]) -> Result<()> {
-        if self.compression == Compression::None {
-            return self.file.write_records(piece);
+    fn write(&mut self, piece: &[u8]) -> Result<()> {
+        self.write_piece(&mut piece.into())
+    }
+
+    fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
+        prepare(piece, self.blocks.is_none().then_some(&self.marker))?;
+        match &mut self.blocks {
+            Some(blocks) => blocks.push(piece, |block| self.file.write(&block)),
+            None => self.file.write(piece),
         }
-        while !piece.is_empty() {
-            let run = &mut self.runs[self.full_runs];
-            run.extend_from_slice(take_records(&mut piece, (self.run_size - run.len()) as u64));
-            self.full_runs += usize::from(run.len() >= self.run_size);
-            if self.full_runs == self.runs.len() {
-                self.compress_runs()?;
-            }
-        }
-        Ok(())
     }
 
     fn close(mut self: Box<Self>) -> Result<()> {
-        self.compress_runs()?;
+        if let Some(blocks) = &mut self.blocks {
+            blocks.finish(|block| self.file.write(&block))?;
+        }
         self.file.file.finish()
     }
 }
 
-fn compress_values(codec: Codec, run: &[u8]) -> Result<Vec<u8>> {
+fn compress_values(codec: Codec, block: &Block) -> Result<Piece> {
     let (mut compressor, mut piece) = (codec.compressor()?, Vec::new());
-    for (key, value) in records(run) {
+    for (key, value) in block.parts().flat_map(records) {
         piece.extend_from_slice(&[0; RECORD_PREFIX]);
         let start = piece.len();
         piece.extend_from_slice(key);
@@ -133,14 +124,16 @@ fn compress_values(codec: Codec, run: &[u8]) -> Result<Vec<u8>> {
         let prefix = record_prefix(piece.len() - start, key.len())?;
         piece[start - RECORD_PREFIX..start].copy_from_slice(&prefix);
     }
+    let mut piece = Piece { bytes: piece, ends: Vec::new() };
+    find_ends(&mut piece);
     Ok(piece)
 }
 
-fn compress_block(codec: Codec, run: &[u8]) -> Result<Vec<u8>> {
+fn compress_block(codec: Codec, block: &Block) -> Result<Piece> {
     let mut buffers: [Vec<u8>; 4] = Default::default();
     let [key_lengths, keys, value_lengths, values] = &mut buffers;
     let mut count = 0;
-    for (key, value) in records(run) {
+    for (key, value) in block.parts().flat_map(records) {
         write_vlong(key.len() as i64, key_lengths);
         keys.extend_from_slice(key);
         write_vlong(value.len() as i64, value_lengths);
@@ -155,43 +148,31 @@ fn compress_block(codec: Codec, run: &[u8]) -> Result<Vec<u8>> {
         write_vlong(compressed.len() as i64, &mut block);
         block.extend_from_slice(&compressed);
     }
-    Ok(block)
+    Ok(Piece { ends: vec![block.len()], bytes: block })
 }
 
 struct SyncedFile {
     file: OutputFile,
     sync: [u8; SYNC_SIZE],
-    marker: Finder<'static>,
     sync_interval: u64,
     since_sync: u64,
 }
 
 impl SyncedFile {
-    fn write_records(&mut self, mut piece: &[u8]) -> Result<()> {
-        while !piece.is_empty() {
+    fn write(&mut self, piece: &Piece) -> Result<()> {
+        let mut start = 0;
+        while start < piece.bytes.len() {
             if self.since_sync >= self.sync_interval {
-                self.write_sync()?;
+                self.since_sync = 0;
+                self.file.append(&self.sync)?;
             }
-            self.write_data(take_records(&mut piece, self.sync_interval - self.since_sync))?;
+            let until_sync =
+                (self.sync_interval - self.since_sync).clamp(1, piece.bytes.len() as u64);
+            let end = piece.end_from(start + until_sync as usize).unwrap_or(piece.bytes.len());
+            self.file.append(&piece.bytes[start..end])?;
+            self.since_sync += (end - start) as u64;
+            start = end;
         }
         Ok(())
-    }
-
-    fn write_sync(&mut self) -> Result<()> {
-        self.since_sync = 0;
-        self.file.append(&self.sync)
-    }
-
-    fn write_data(&mut self, data: &[u8]) -> Result<()> {
-        // The marker is not random, so a record that holds a like SequenceFile would hold it too.
-        if self.marker.find(data).is_some() {
-            let message = "a record holds the SequenceFile's own sync marker, which would mislead \
-                           its readers";
-            return Err(Error::new(ErrorKind::BadRecord, message)
-                .advise(Audience::Library, "add any `metadata` to the output to get another marker")
-                .advise(Audience::Command, "choose another --compress to get another marker"));
-        }
-        self.since_sync += data.len() as u64;
-        self.file.append(data)
     }
 }

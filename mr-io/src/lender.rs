@@ -1,0 +1,48 @@
+//! How a reader gets memory from the pool of the job that it reads for.
+//!
+//! Each thread has room for a batch of the usual size. A reader that needs more borrows it before
+//! it allocates, and may have to wait. Outside a job every loan is granted at once.
+
+use std::any::Any;
+
+use scoped_tls_hkt::scoped_thread_local;
+
+use crate::Result;
+
+/// Memory that is counted against the budget until this is dropped.
+#[derive(Default)]
+#[must_use = "the memory is given back when the loan is dropped"]
+pub struct Loan {
+    _held: Option<Box<dyn Any + Send + Sync>>,
+}
+
+/// Borrows `bytes` for what lives as long as a reader: a decompressor's window, or a column's
+/// dictionary. Take all in one call, and drop a loan before asking for a larger one: two readers
+/// that each held a part could wait for each other.
+pub fn borrow(bytes: usize) -> Result<Loan> {
+    let held = LENDER.is_set().then(|| LENDER.with(|lender| lender.lend(bytes)));
+    Ok(Loan { _held: held.transpose()? })
+}
+
+/// Says that the batch being read will take `bytes`, because of a large record. The engine ends
+/// the loan when it has mapped the batch.
+pub fn borrow_for_batch(bytes: usize) -> Result<()> {
+    if LENDER.is_set() { LENDER.with(|lender| lender.lend_for_batch(bytes)) } else { Ok(()) }
+}
+
+/// The engine's side of [`borrow`] and [`borrow_for_batch`].
+#[doc(hidden)]
+pub trait Lender {
+    fn lend(&self, bytes: usize) -> Result<Box<dyn Any + Send + Sync>>;
+
+    fn lend_for_batch(&self, bytes: usize) -> Result<()>;
+}
+
+// A loan belongs to the thread that waits for it, and threads may take turns on one reader.
+scoped_thread_local!(static LENDER: for<'a> &'a (dyn Lender + 'a));
+
+/// Has `lender` serve this thread during `read`.
+#[doc(hidden)]
+pub fn with_lender<T>(lender: &dyn Lender, read: impl FnOnce() -> T) -> T {
+    LENDER.set(lender, read)
+}

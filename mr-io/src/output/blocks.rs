@@ -1,0 +1,221 @@
+//! Cuts a file's bytes into blocks by the data alone, and has several threads encode them.
+//!
+//! The thread that writes only decides where blocks end: it copies no large piece and looks at no
+//! record. Each block is a rayon task, which any thread of the job can run.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Piece;
+use crate::Result;
+use crate::serial::untimed;
+
+/// Where a block ends.
+#[derive(Clone, Copy, Debug)]
+pub enum BlockSize {
+    /// After exactly this many bytes.
+    Bytes(usize),
+    /// After the first record that brings it to this many bytes. Pieces must have their
+    /// [`ends`](Piece::ends).
+    Records(usize),
+}
+
+/// The bytes of one block, which lie in the pieces that they came in.
+#[derive(Default)]
+pub struct Block {
+    parts: Vec<(Arc<Vec<u8>>, Range<usize>)>,
+    /// Small pieces, copied here so that their buffers are not held. They follow `parts`.
+    tail: Vec<u8>,
+    len: usize,
+}
+
+impl Block {
+    /// Its bytes in order. With [`BlockSize::Records`], each part is whole records.
+    pub fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        let parts = self.parts.iter().map(|(bytes, range)| &bytes[range.clone()]);
+        parts.chain([&self.tail[..]]).filter(|part| !part.is_empty())
+    }
+
+    /// Its bytes in one slice.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self.parts().collect::<Vec<_>>()[..] {
+            [only] => only.into(),
+            ref parts => parts.concat().into(),
+        }
+    }
+}
+
+type Encode<T> = Arc<dyn Fn(Block) -> Result<T> + Send + Sync>;
+
+enum Task<T> {
+    Waiting(Block, Encode<T>),
+    Done(std::thread::Result<Result<T>>),
+    Taken,
+}
+
+impl<T> Task<T> {
+    fn run(&mut self) {
+        *self = match std::mem::replace(self, Task::Taken) {
+            // A panic in a rayon task would abort the process.
+            Task::Waiting(block, encode) => {
+                Task::Done(untimed(|| catch_unwind(AssertUnwindSafe(|| encode(block)))))
+            }
+            other => other,
+        };
+    }
+}
+
+fn lock<T>(task: &Mutex<Task<T>>) -> MutexGuard<'_, Task<T>> {
+    task.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Turns pieces into encoded blocks of type `T`, in order. The blocks do not depend on where the
+/// pieces were cut, or on the number of threads.
+pub struct BlockQueue<T> {
+    size: BlockSize,
+    encode: Encode<T>,
+    open: Block,
+    tasks: VecDeque<Arc<Mutex<Task<T>>>>,
+    threads: usize,
+}
+
+impl<T: Send + 'static> BlockQueue<T> {
+    /// Keeps up to `threads` busy. It holds that many blocks and two more, as pieces or encoded.
+    pub fn new(
+        size: BlockSize,
+        threads: usize,
+        encode: impl Fn(Block) -> Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let (encode, open, tasks) = (Arc::new(encode), Block::default(), VecDeque::new());
+        BlockQueue { size, encode, open, tasks, threads }
+    }
+
+    /// Adds a piece, whose buffer it may keep, and gives `write` the blocks that are finished.
+    pub fn push(
+        &mut self,
+        piece: &mut Piece,
+        mut write: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let (len, mut start) = (piece.bytes.len(), 0);
+        let is_large = len >= (piece.bytes.capacity() / 8).max(4096);
+        let kept = is_large.then(|| {
+            piece.bytes.shrink_to_fit();
+            Arc::new(std::mem::take(&mut piece.bytes))
+        });
+        while start < len {
+            let (BlockSize::Bytes(size) | BlockSize::Records(size)) = self.size;
+            let wanted = start + (size - self.open.len).max(1);
+            let end = match self.size {
+                BlockSize::Bytes(_) => wanted.min(len),
+                BlockSize::Records(_) => piece.end_from(wanted).unwrap_or(len),
+            };
+            let Block { parts, tail, .. } = &mut self.open;
+            if let Some(bytes) = &kept {
+                if !tail.is_empty() {
+                    let range = 0..tail.len();
+                    parts.push((Arc::new(std::mem::take(tail)), range));
+                }
+                parts.push((Arc::clone(bytes), start..end));
+            } else {
+                tail.extend_from_slice(&piece.bytes[start..end]);
+            }
+            self.open.len += end - start;
+            start = end;
+            if self.open.len >= size {
+                self.end_block(self.threads > 1);
+                self.write_until(if self.threads > 1 { self.threads + 1 } else { 0 }, &mut write)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the last block, and gives `write` all that are left.
+    pub fn finish(&mut self, mut write: impl FnMut(T) -> Result<()>) -> Result<()> {
+        if self.open.len > 0 {
+            self.end_block(false);
+        }
+        self.write_until(0, &mut write)
+    }
+
+    fn end_block(&mut self, share: bool) {
+        let task = Task::Waiting(std::mem::take(&mut self.open), Arc::clone(&self.encode));
+        let task = Arc::new(Mutex::new(task));
+        if share {
+            // Weak, so that a file which was given up leaves no work behind.
+            let task = Arc::downgrade(&task);
+            rayon_core::spawn_fifo(move || task.upgrade().iter().for_each(|task| lock(task).run()));
+        }
+        self.tasks.push_back(task);
+    }
+
+    /// Writes the blocks that are finished, and more until only `left` remain.
+    fn write_until(&mut self, left: usize, write: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
+        while let Some(first) = self.tasks.front() {
+            let is_done = || first.try_lock().is_ok_and(|task| matches!(*task, Task::Done(_)));
+            if self.tasks.len() <= left && !is_done() {
+                break;
+            }
+            // While another thread has the first block, this one takes later ones.
+            for task in self.tasks.iter().take_while(|_| !is_done()) {
+                _ = task.try_lock().map(|mut task| task.run());
+            }
+            let mut task = lock(first);
+            task.run();
+            let Task::Done(encoded) = std::mem::replace(&mut *task, Task::Taken) else {
+                unreachable!("a block is taken once")
+            };
+            drop(task);
+            self.tasks.pop_front();
+            write(encoded.unwrap_or_else(|panic| resume_unwind(panic))?)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The lengths of the blocks of 300 records of 100 bytes, which come `at_once` to a piece.
+    fn lengths(size: BlockSize, threads: usize, at_once: &[usize]) -> Vec<usize> {
+        let all: Vec<u8> = (0..30_000).map(|byte| (byte % 251) as u8).collect();
+        let mut queue = BlockQueue::new(size, threads, |block| Ok(block.bytes().into_owned()));
+        let (mut blocks, mut rest) = (Vec::new(), &all[..]);
+        let mut write = |block| {
+            blocks.push(block);
+            Ok(())
+        };
+        for count in at_once.iter().cycle() {
+            let Some(bytes) = rest.split_off(..count * 100) else { break };
+            let mut piece = Piece::from(bytes);
+            piece.find_ends(|_| 100);
+            queue.push(&mut piece, &mut write).unwrap();
+        }
+        queue.finish(write).unwrap();
+        assert_eq!(blocks.concat(), all);
+        blocks.iter().map(Vec::len).collect()
+    }
+
+    #[test]
+    fn blocks_depend_on_the_data_alone() {
+        for (threads, at_once) in [(1, &[300][..]), (2, &[1]), (8, &[3, 0, 47]), (3, &[150])] {
+            assert_eq!(lengths(BlockSize::Bytes(6000), threads, at_once), [6000; 5]);
+            assert_eq!(lengths(BlockSize::Bytes(150), threads, at_once), [150; 200]);
+            assert_eq!(lengths(BlockSize::Records(0), threads, at_once), [100; 300]);
+            let by_records = lengths(BlockSize::Records(9001), threads, at_once);
+            assert_eq!(by_records, [9100, 9100, 9100, 2700]);
+        }
+    }
+
+    #[test]
+    fn a_panic_reaches_the_thread_that_writes() {
+        let result = catch_unwind(|| {
+            let mut queue = BlockQueue::<()>::new(BlockSize::Bytes(1), 4, |_| panic!("no"));
+            queue.push(&mut Piece::from(&b"abc"[..]), Ok).and_then(|()| queue.finish(Ok))
+        });
+        assert!(result.is_err());
+    }
+}
