@@ -33,9 +33,10 @@ impl Bucket {
 
     fn configure(name: &str) -> Result<Bucket, BoxError> {
         check_settings(|variable| env::var(variable).ok())?;
+        let settings = with_implied_encryption(AmazonS3Builder::from_env().with_bucket_name(name))?;
         let builder = |read_timeout| {
-            let builder = AmazonS3Builder::from_env().with_bucket_name(name);
-            let builder = or_default(builder, "AWS_TIMEOUT", ClientConfigKey::Timeout, "1day");
+            let builder =
+                or_default(settings.clone(), "AWS_TIMEOUT", ClientConfigKey::Timeout, "1day");
             or_default(builder, "AWS_READ_TIMEOUT", ClientConfigKey::ReadTimeout, read_timeout)
         };
         let explain = |error| format!("the AWS_* settings cannot work: {}", describe(&error));
@@ -53,6 +54,27 @@ fn or_default(
 ) -> AmazonS3Builder {
     let value = env::var(variable).unwrap_or_else(|_| default.to_owned());
     builder.with_config(AmazonS3ConfigKey::Client(setting), value)
+}
+
+/// The client ignores a key unless it is also told the kind of encryption that uses that key.
+fn with_implied_encryption(mut builder: AmazonS3Builder) -> Result<AmazonS3Builder, BoxError> {
+    const KIND: &str = "AWS_SERVER_SIDE_ENCRYPTION";
+    let setting = |variable: &str| variable.to_ascii_lowercase().parse::<AmazonS3ConfigKey>();
+    for (key, kind) in [("AWS_SSE_KMS_KEY_ID", "aws:kms"), ("AWS_SSE_CUSTOMER_KEY_BASE64", "sse-c")]
+    {
+        if builder.get_config_value(&setting(key)?).is_none_or(|key| key.is_empty()) {
+            continue;
+        }
+        match builder.get_config_value(&setting(KIND)?) {
+            None => builder = builder.with_config(setting(KIND)?, kind),
+            // `aws:kms:dsse` takes a KMS key too.
+            Some(given) if given.starts_with(kind) => {}
+            Some(given) => {
+                return Err(format!("{key} is set, but encryption by {given:?} would not use it; unset it, or set only it and {KIND}={kind}").into());
+            }
+        }
+    }
+    Ok(builder)
 }
 
 /// Refuses what would make the client panic, print a password, or act as the wrong account.
@@ -120,7 +142,53 @@ fn without_echo(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use object_store::ObjectStoreExt;
+
     use super::*;
+
+    /// The head of a request that writes an object under these settings.
+    fn head_of_put(settings: &[(&str, &str)]) -> Result<Vec<String>, BoxError> {
+        let server = TcpListener::bind("127.0.0.1:0")?;
+        let builder = AmazonS3Builder::new()
+            .with_endpoint(format!("http://{}", server.local_addr()?))
+            .with_allow_http(true)
+            .with_access_key_id("id")
+            .with_secret_access_key("secret")
+            .with_bucket_name("b");
+        let set = |builder: AmazonS3Builder, &(name, value): &(&str, &str)| {
+            builder.with_config(name.parse().unwrap(), value)
+        };
+        let client = with_implied_encryption(settings.iter().fold(builder, set))?.build()?;
+        let reply = std::thread::spawn(move || {
+            let mut stream = server.accept().unwrap().0;
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head = lines.take_while(|line| !line.is_empty()).collect();
+            stream.write_all(b"HTTP/1.1 200 OK\r\nETag: 1\r\nContent-Length: 0\r\n\r\n").unwrap();
+            head
+        });
+        wait(client.put(&"key".into(), Vec::new().into()))?;
+        Ok(reply.join().unwrap())
+    }
+
+    #[test]
+    fn a_key_for_encryption_is_used_or_refused() {
+        let (key, kind) = (("aws_sse_kms_key_id", "mine"), "aws_server_side_encryption");
+        for (settings, sent) in
+            [(&[key][..], "aws:kms"), (&[key, (kind, "aws:kms:dsse")], "aws:kms:dsse")]
+        {
+            let head = head_of_put(settings).unwrap();
+            assert!(head.contains(&format!("x-amz-server-side-encryption: {sent}")), "{head:?}");
+            assert!(head.contains(&"x-amz-server-side-encryption-aws-kms-key-id: mine".into()));
+        }
+        let head = head_of_put(&[("aws_sse_customer_key_base64", "a2V5")]).unwrap();
+        assert!(head.contains(&"x-amz-server-side-encryption-customer-key: a2V5".into()));
+        assert!(!head_of_put(&[]).unwrap().concat().contains("encryption"));
+        let error = head_of_put(&[key, (kind, "AES256")]).unwrap_err().to_string();
+        assert!(error.starts_with("AWS_SSE_KMS_KEY_ID is set"), "{error}");
+    }
 
     #[test]
     fn a_reply_loses_the_token_that_it_echoes() {
