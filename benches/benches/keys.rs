@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fastrand::Rng;
-use mr_core::key::KeyReader;
+use mr_core::key::{Compare, KeyReader};
 use mr_core::writable::Reader;
 use mr_core::{SortKey, Writable};
 

@@ -26,7 +26,7 @@ use model::Model;
 /// |---|---|---|
 /// | `#[mr(vint)]` | an integer field | A variable-length integer |
 /// | `#[mr(java_utf)]` | a string field | Java's `writeUTF` in place of `Text` |
-/// | `#[mr(serde)]` | any serde field | bincode; needs the `serde` feature |
+/// | `#[mr(serde)]` | any serde field | Through serde; needs the `serde` feature |
 /// | `#[mr(java_class = "..")]` | the type | The class that a SequenceFile names |
 /// | `#[mr(crate = path)]` | the type | Where `mr_core` is |
 #[proc_macro_derive(Writable, attributes(mr))]

@@ -29,7 +29,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
         key.encode_unsorted(),
         key.decode(),
         key.partition_hash(),
-        key.compare(|order| &order.sorted),
+        key.compare(),
         key.describe(),
         key.sorted_len(),
     ]
@@ -69,7 +69,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
             }
 
             #[inline]
-            fn compare(__key: &Self::At<'_>, __other: &Self::At<'_>) -> ::core::cmp::Ordering {
+            fn compare_unencoded(__key: &Self::At<'_>, __other: &Self::At<'_>) -> ::core::cmp::Ordering {
                 #compare
             }
 
@@ -238,15 +238,12 @@ impl<'m> Key<'m> {
         })
     }
 
-    fn compare(
-        &self,
-        fields: impl for<'o> Fn(&'o Order<'m>) -> &'o [SortField<'m>],
-    ) -> TokenStream {
+    fn compare(&self) -> TokenStream {
         let arms = self.orders.iter().map(|order| {
-            let steps = fields(order).iter().map(|&SortField { field, descending }| {
+            let steps = order.sorted.iter().map(|&SortField { field, descending }| {
                 let (key, a, b) = (self.as_key(field), field.binding(), field.other_binding());
                 let reverse = descending.then(|| quote!(.reverse()));
-                quote!(.then_with(|| #key::compare(#a, #b) #reverse))
+                quote!(.then_with(|| #key::compare_unencoded(#a, #b) #reverse))
             });
             let [a, b] =
                 [Field::binding, Field::other_binding].map(|name| order.variant.with(name));
@@ -256,7 +253,7 @@ impl<'m> Key<'m> {
             let [a, b] = [quote!(__key), quote!(__other)]
                 .map(|key| self.match_on(key, |order| self.rank(order)));
             let rank_key = self.rank_key();
-            quote!(_ => #rank_key::compare(&#a, &#b),)
+            quote!(_ => #rank_key::compare_unencoded(&#a, &#b),)
         });
         quote!(match (__key, __other) { #(#arms)* #by_rank })
     }
@@ -304,7 +301,7 @@ impl<'m> Key<'m> {
         }
     }
 
-    /// The methods whose defaults are wrong when the group is not all of the sort fields.
+    /// The method whose default is wrong when the group is not all of the sort fields.
     fn grouping(&self, errors: &Errors) -> Option<TokenStream> {
         let order = self.orders.iter().find(|order| order.grouped < order.sorted.len())?;
         let (width, skip) = (self.total_width(order.group()), self.skip(order.group()));
@@ -316,16 +313,10 @@ impl<'m> Key<'m> {
             #skip
             __end
         });
-        let compare = errors.or_placeholder(self.compare(Order::group));
         Some(quote! {
             #[inline]
             fn group_len(__bytes: &[u8]) -> usize {
                 #group_len
-            }
-
-            #[inline]
-            fn compare_groups(__key: &Self::At<'_>, __other: &Self::At<'_>) -> ::core::cmp::Ordering {
-                #compare
             }
         })
     }

@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 
 use crate::attr::Encoding;
 use crate::errors::Errors;
@@ -28,6 +29,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
         }
     }));
     let read = errors.or_placeholder(read(model, &forms));
+    let shape = errors.or_placeholder(shape(model, &forms));
     let emit = emit(model, &forms, errors);
     quote! {
         #[automatically_derived]
@@ -36,6 +38,10 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
             #(const JAVA_CLASS: ::core::option::Option<&'static str> = ::core::option::Option::Some(#java_class);)*
             const FLAT: bool = true #(&& <#plain as #krate::Writable>::FLAT)*;
             #floats
+
+            fn shape() -> #krate::writable::Shape {
+                #shape
+            }
 
             #[inline]
             fn write(__value: &Self::At<'_>, __out: &mut ::std::vec::Vec<u8>) -> #krate::Result<()> {
@@ -97,7 +103,7 @@ fn call(
     let [first, last] = ends(field);
     let method = format_ident!("{verb}{suffix}", span = last);
     let (open, arguments) = (quote_spanned!(first=> <), quote_spanned!(last=> (#arguments)));
-    quote!(#open #ty as #krate::writable::#owner>::#method #arguments?)
+    quote!(#open #ty as #krate::writable::#owner>::#method #arguments)
 }
 
 /// The spans of the first and last tokens of a field's type.
@@ -114,7 +120,7 @@ pub fn write_field(model: &Model, forms: &StoredForms, field: &Field) -> TokenSt
     let (binding, [first, last]) = (field.binding(), ends(field));
     let (tuple, element) = (quote_spanned!(first=> (#binding,)), quote_spanned!(last=> .0));
     let call = call(model, forms, field, "write", quote!(#tuple #element, __out));
-    quote!(#call;)
+    quote!(#call?;)
 }
 
 /// An expression that reads a field from `reader`.
@@ -124,7 +130,29 @@ pub fn read_field(
     field: &Field,
     reader: TokenStream,
 ) -> TokenStream {
-    call(model, forms, field, "read", reader)
+    let call = call(model, forms, field, "read", reader);
+    quote!(#call?)
+}
+
+fn shape(model: &Model, forms: &StoredForms) -> TokenStream {
+    let krate = &model.krate;
+    let shape = quote!(#krate::writable::Shape);
+    let fields = |variant: &Variant| {
+        let is_named = |field: &Field| matches!(field.member, syn::Member::Named(_));
+        let names =
+            variant.fields.iter().map(|it| if is_named(it) { it.name() } else { String::new() });
+        let shapes = variant.fields.iter().map(|it| call(model, forms, it, "shape", quote!()));
+        quote!(#shape::fields([#((#names, #shapes)),*]))
+    };
+    let fields = model.variants.iter().map(fields);
+    let whole = if model.is_enum {
+        let tags = model.variants.iter().map(|variant| variant.tag);
+        let names = model.variants.iter().map(|variant| variant.name.unraw().to_string());
+        quote!(#shape::variants([#((#tags, #names, #fields)),*]))
+    } else {
+        fields.collect()
+    };
+    quote!(#shape::recursive(::core::any::type_name::<Self>(), || #whole))
 }
 
 fn read(model: &Model, forms: &StoredForms) -> TokenStream {

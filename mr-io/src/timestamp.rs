@@ -6,7 +6,7 @@ use time::UtcDateTime;
 
 use crate::key::KeyReader;
 use crate::row::FieldWriter;
-use crate::writable::{Reader, emit_as_itself};
+use crate::writable::{Reader, Shape, emit_as_itself};
 use crate::{Error, ErrorKind, Result, SortKey, ToFields, Writable};
 
 /// Seconds since 1970 began in UTC, without leap seconds.
@@ -54,6 +54,10 @@ impl Writable for Timestamp {
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
 
+    fn shape() -> Shape {
+        i64::shape()
+    }
+
     #[inline]
     fn write(time: &Timestamp, out: &mut Vec<u8>) -> Result<()> {
         i64::write(&time.0, out)
@@ -86,7 +90,7 @@ impl SortKey for Timestamp {
     }
 
     #[inline]
-    fn compare(a: &Timestamp, b: &Timestamp) -> Ordering {
+    fn compare_unencoded(a: &Timestamp, b: &Timestamp) -> Ordering {
         a.cmp(b)
     }
 

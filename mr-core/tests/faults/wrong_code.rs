@@ -35,6 +35,8 @@ const TRUNCATES: u8 = 3;
 const CLEARS: u8 = 4;
 const SCRIBBLES: u8 = 5;
 const PANICS: u8 = 6;
+const ENDS_ANYWHERE: u8 = 7;
+const NO_FLAW: u8 = 8;
 
 /// A number whose hand-written encoding has a flaw.
 struct Wrong<const FLAW: u8>(u32);
@@ -46,6 +48,7 @@ impl<const FLAW: u8> Writable for Wrong<FLAW> {
         let mut random = Rng::with_seed(value.0.into());
         match FLAW {
             NOT_PREFIX_FREE => out.resize(out.len() + random.usize(..30), 0),
+            ENDS_ANYWHERE => out.extend(value.0.to_string().bytes()),
             _ if value.0 % 100 != 7 => {}
             TRUNCATES => out.truncate(random.usize(..=out.len())),
             CLEARS => *out = Vec::new(),
@@ -57,7 +60,7 @@ impl<const FLAW: u8> Writable for Wrong<FLAW> {
             _ => {}
         }
         let bytes = value.0.to_le_bytes();
-        let skipped = if FLAW == NOT_PREFIX_FREE { 4 } else { 0 };
+        let skipped = if [NOT_PREFIX_FREE, ENDS_ANYWHERE].contains(&FLAW) { 4 } else { 0 };
         out.extend_from_slice(&bytes[skipped..]);
         Ok(())
     }
@@ -89,15 +92,12 @@ impl<const FLAW: u8> SortKey for Wrong<FLAW> {
         key.0 as i32
     }
 
-    fn compare(a: &Self, b: &Self) -> Ordering {
-        a.0.cmp(&b.0)
-    }
-
     fn describe(_: &Self, _: &mut String) {}
 }
 
-/// Fails, or gives each number exactly once.
-fn assert_none_lost(result: Result<Vec<(u32, ())>>) {
+/// Fails, or gives each number exactly once. Returns whether it succeeded.
+fn assert_none_lost(result: Result<Vec<(u32, ())>>) -> bool {
+    let succeeded = result.is_ok();
     match result {
         Ok(mut numbers) => {
             numbers.sort();
@@ -107,6 +107,7 @@ fn assert_none_lost(result: Result<Vec<(u32, ())>>) {
             assert!(matches!(error.kind(), ErrorKind::Panic | ErrorKind::UserCode), "{error}")
         }
     }
+    succeeded
 }
 
 fn values<K: SortKey, S>(mapped: Mapped<'_, K, u32, S>) -> Result<Vec<(u32, ())>> {
@@ -123,15 +124,18 @@ fn wrong_keys<'j, const FLAW: u8>(scene: &Scene, job: Job) -> Mapped<'j, Wrong<F
 
 #[test]
 fn a_key_with_a_wrong_order_loses_no_record() {
-    fn check<const FLAW: u8>(scene: &Scene) {
-        for job in every_path(scene) {
-            assert_none_lost(watched(job, |job| values(wrong_keys::<FLAW>(scene, job))));
-        }
+    fn successes<const FLAW: u8>(scene: &Scene) -> [bool; 4] {
+        let run = |job| values(wrong_keys::<FLAW>(scene, job));
+        every_path(scene).map(|job| assert_none_lost(watched(job, run)))
     }
     let scene = Scene::new(COUNT);
-    check::<NOT_PREFIX_FREE>(&scene);
-    check::<LIES_ABOUT_GROUPS>(&scene);
-    check::<LIES_ABOUT_WIDTH>(&scene);
+    assert_eq!(successes::<NO_FLAW>(&scene), [true; 4]);
+    // Each of these keys is a prefix of the next, which every path may notice.
+    successes::<NOT_PREFIX_FREE>(&scene);
+    // Only a job that succeeds shows that nothing is lost.
+    assert!(successes::<ENDS_ANYWHERE>(&scene).contains(&true));
+    assert!(successes::<LIES_ABOUT_GROUPS>(&scene).contains(&true));
+    assert!(successes::<LIES_ABOUT_WIDTH>(&scene).contains(&true));
 }
 
 /// Such an encoding destroys records, so any result will do that comes without a crash or a hang.
@@ -179,16 +183,23 @@ fn an_inconsistent_comparator_loses_and_doubles_no_record() {
         &|a, b| if chance(300) { b.cmp(&a) } else { a.cmp(&b) },
     ];
     let scene = Scene::new(COUNT);
-    for compare in comparators {
-        for job in every_path(&scene) {
-            let mapped = |job| wrong_keys::<LIES_ABOUT_WIDTH>(&scene, job);
+    let successes = |compare: &(dyn Fn(u32, u32) -> Ordering + Sync)| {
+        every_path(&scene).map(|job| {
+            let mapped = |job| wrong_keys::<NO_FLAW>(&scene, job);
             watched(job, |job| {
                 let sorted = |job| mapped(job).sort_by(|a, b| compare(a.0, b.0));
-                assert_none_lost(values(sorted(job.clone()).total_order()));
+                let in_order = values(sorted(job.clone()).total_order());
                 let grouped = sorted(job).group_by(|a, b| compare(a.0, b.0));
-                assert_none_lost(values(grouped.partition(|key, count| key.0 as usize % count)));
-            });
-        }
+                let grouped = values(grouped.partition(|key, count| key.0 as usize % count));
+                [in_order, grouped].map(assert_none_lost)
+            })
+        })
+    };
+    assert_eq!(successes(&|a, b| a.cmp(&b)), [[true; 2]; 4]);
+    // Only a job that succeeds shows that nothing is lost. A sort may always notice the worst.
+    let outcomes = comparators.map(successes);
+    for path in 0..4 {
+        assert!(outcomes.iter().any(|outcome| outcome[path].contains(&true)), "{outcomes:?}");
     }
 }
 

@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::marker::PhantomData;
 
-use mr_core::{Emit, SortKey, Writable};
+use mr_core::key::Compare;
+use mr_core::{Emit, Writable};
 
 use crate::support::write;
 use crate::types::{OrderBean, Ranked};

@@ -1,5 +1,6 @@
 //! The wire format, the key layout and the derives.
 
+mod cells;
 mod emit;
 mod floats;
 mod fuzz;
@@ -10,5 +11,8 @@ mod order;
 mod random;
 mod rows;
 mod serde_fields;
+mod shapes;
+mod stored;
+mod stored_records;
 mod support;
 mod types;

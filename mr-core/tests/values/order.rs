@@ -191,10 +191,6 @@ impl SortKey for HandWritten {
         String::partition_hash(&key.0)
     }
 
-    fn compare(a: &Self, b: &Self) -> Ordering {
-        a.cmp(b)
-    }
-
     fn describe(key: &Self, out: &mut String) {
         out.push_str(&key.0);
     }

@@ -80,9 +80,9 @@ impl<T: SortKey> SortKey for Option<T> {
     }
 
     #[inline]
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
         match (a, b) {
-            (Some(a), Some(b)) => T::compare(a, b),
+            (Some(a), Some(b)) => T::compare_unencoded(a, b),
             _ => a.is_some().cmp(&b.is_some()),
         }
     }
@@ -118,8 +118,8 @@ impl<T: SortKey> SortKey for Box<T> {
         nested(T::FLAT, || Ok(T::partition_hash(key))).unwrap_or(0)
     }
 
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
-        T::compare(a, b)
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+        T::compare_unencoded(a, b)
     }
 
     fn describe(key: &Self::At<'_>, out: &mut String) {
@@ -157,8 +157,8 @@ impl<T: SortKey> SortKey for Reverse<T> {
     }
 
     #[inline]
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
-        T::compare(&a.0, &b.0).reverse()
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+        T::compare_unencoded(&a.0, &b.0).reverse()
     }
 
     fn describe(key: &Self::At<'_>, out: &mut String) {
@@ -200,8 +200,8 @@ macro_rules! tuple {
             }
 
             #[inline]
-            fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
-                Ordering::Equal$(.then_with(|| $T::compare(&a.$index, &b.$index)))*
+            fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+                Ordering::Equal$(.then_with(|| $T::compare_unencoded(&a.$index, &b.$index)))*
             }
 
             fn describe(key: &Self::At<'_>, out: &mut String) {

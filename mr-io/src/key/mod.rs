@@ -1,12 +1,20 @@
 //! Keys as bytes whose order is the keys' order.
 
+#[cfg(feature = "time")]
+mod cell;
+mod compare;
 mod compound;
+#[cfg(any(feature = "json", feature = "time"))]
+pub(crate) mod decimal;
 mod hash;
 mod reader;
 mod scalar;
 mod sequence;
 mod text;
 
+#[cfg(feature = "time")]
+pub use cell::UntypedCell;
+pub use compare::Compare;
 pub use compound::total_width;
 pub use hash::{combine_hashes, hash_bytes, hash_partition, java_string_hash};
 pub use reader::KeyReader;
@@ -24,6 +32,9 @@ use crate::{Result, Writable};
 /// are its *sorted bytes*. No key's sorted bytes are a proper prefix of another's, and the same
 /// holds for the group span. These bytes are private to one run: do not store them.
 ///
+/// The sorted bytes alone decide the order, and [`Compare`] follows them. For another order, encode
+/// other bytes, or give the job a comparator with `sort_by`.
+///
 /// A key inside another (a field, or an element of a tuple, an `Option` or a `Vec`) counts with all
 /// of its sort fields: only the outermost key's grouping applies.
 #[diagnostic::on_unimplemented(
@@ -32,7 +43,7 @@ use crate::{Result, Writable};
     note = "put `#[derive(Writable, SortKey)]` on a type of your own",
     note = "to carry a field without sorting on it, leave it out of `#[mr(sort_by(..))]`"
 )]
-pub trait SortKey: Writable {
+pub trait SortKey: Writable + Compare {
     /// Whether keys that sort as equal can still differ.
     const HAS_UNSORTED: bool = false;
 
@@ -61,29 +72,8 @@ pub trait SortKey: Writable {
     /// Hadoop's `hashCode` of the group fields.
     fn partition_hash(key: &Self::At<'_>) -> i32;
 
-    /// The sort comparator. It agrees with comparing sorted bytes.
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering;
-
-    /// The grouping comparator. It agrees with comparing group spans.
-    #[inline]
-    fn compare_groups(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
-        Self::compare(a, b)
-    }
-
     /// Shows the key in a message or a report.
     fn describe(key: &Self::At<'_>, out: &mut String);
-
-    /// The sort comparator on two keys' sorted bytes.
-    #[inline]
-    fn compare_raw(a: &[u8], b: &[u8]) -> Ordering {
-        a.cmp(b)
-    }
-
-    /// The grouping comparator on two keys' sorted bytes.
-    #[inline]
-    fn compare_groups_raw(a: &[u8], b: &[u8]) -> Ordering {
-        a[..Self::group_len(a)].cmp(&b[..Self::group_len(b)])
-    }
 
     /// The length of the sorted bytes at the front of `bytes`, which are inverted if `descending`.
     ///
@@ -123,6 +113,12 @@ pub trait SortKey: Writable {
         let key = Self::decode(input);
         input.inverted = outer;
         key
+    }
+
+    /// A shortcut to the order of two keys' sorted bytes, for the library's and derived keys.
+    #[doc(hidden)]
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+        compare::sorted_bytes::<Self>(a).cmp(&compare::sorted_bytes::<Self>(b))
     }
 
     /// Whether the key is a string, whose sorted bytes are those of its [`Self::content`].

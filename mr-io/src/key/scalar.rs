@@ -44,7 +44,7 @@ macro_rules! scalar {
             }
 
             #[inline]
-            fn compare(a: &Self, b: &Self) -> Ordering {
+            fn compare_unencoded(a: &Self, b: &Self) -> Ordering {
                 let rank = |&$key: &Self| -> $bits { $rank };
                 rank(a).cmp(&rank(b))
             }
@@ -183,7 +183,7 @@ impl SortKey for () {
     }
 
     #[inline]
-    fn compare((): &(), (): &()) -> Ordering {
+    fn compare_unencoded((): &(), (): &()) -> Ordering {
         Ordering::Equal
     }
 

@@ -35,7 +35,7 @@ pub(super) fn len<T: SortKey + ?Sized>(bytes: &[u8], descending: bool) -> usize 
 
 #[inline]
 fn compare<T: SortKey>(a: &[T::At<'_>], b: &[T::At<'_>]) -> Ordering {
-    let mut orders = a.iter().zip(b).map(|(a, b)| T::compare(a, b));
+    let mut orders = a.iter().zip(b).map(|(a, b)| T::compare_unencoded(a, b));
     orders.find(|order| order.is_ne()).unwrap_or(a.len().cmp(&b.len()))
 }
 
@@ -68,7 +68,7 @@ impl<T: SortKey> SortKey for Vec<T> {
     }
 
     #[inline]
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
         compare::<T>(a, b)
     }
 
@@ -107,7 +107,7 @@ impl<T: SortKey, const N: usize> SortKey for [T; N] {
     }
 
     #[inline]
-    fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+    fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
         compare::<T>(a, b)
     }
 

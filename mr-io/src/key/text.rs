@@ -160,7 +160,7 @@ macro_rules! string {
             }
 
             #[inline]
-            fn compare(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
+            fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
                 a.cmp(b)
             }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::digits::{self, Lookahead};
 use super::{FieldWriter, FromField, ToFields};
-use crate::writable::{Reader, java_len};
+use crate::writable::{Reader, Shape, java_len};
 use crate::{BoxError, Emit, Result, Writable};
 
 /// A field that must be a finite number, and is printed as it was written: `42`, `007`, `-2.50`.
@@ -115,6 +115,10 @@ impl Writable for Numeral<'static> {
     type At<'a> = Numeral<'a>;
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
+
+    fn shape() -> Shape {
+        Shape::scalar("numeral")
+    }
 
     #[inline(always)]
     fn write(value: &Numeral<'_>, out: &mut Vec<u8>) -> Result<()> {

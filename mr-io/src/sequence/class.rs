@@ -3,10 +3,11 @@
 use std::any::{TypeId, type_name};
 
 use super::corrupt;
-use crate::writable::Reader;
+use crate::writable::{Reader, Shape};
 use crate::{Audience, Error, ErrorKind, Result, Writable};
 
 const BYTES_CLASS: &str = "org.apache.hadoop.io.BytesWritable";
+const STANDARD_PACKAGE: &str = "org.apache.hadoop.io.";
 const LONG_SIZE: usize = 8;
 const BYTES_PREFIX: usize = 4;
 
@@ -90,6 +91,18 @@ impl Form {
 #[inline]
 pub fn is_stored_as_bytes<T: Writable>() -> bool {
     Form::of::<T>(None).1 == BYTES_CLASS
+}
+
+/// The shape to record for `T` and to check, unless it is one of Hadoop's standard types, whose
+/// class says all.
+pub(super) fn shape_of<T: Writable>() -> Option<Shape> {
+    let (form, class) = Form::of::<T>(None);
+    (matches!(form, Form::Bytes) || !class.starts_with(STANDARD_PACKAGE)).then(T::shape)
+}
+
+/// The name of the metadata that holds the shape of the keys or of the values, as `side` says.
+pub(super) fn shape_entry(side: &str) -> String {
+    format!("mr.{side}.shape")
 }
 
 #[cold]

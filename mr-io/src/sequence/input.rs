@@ -5,16 +5,16 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::SequenceBatch;
-use super::class::{Form, unreadable};
+use super::class::{Form, shape_entry, shape_of, unreadable};
 use super::reader::Frames;
+use super::{Header, SequenceBatch};
 use crate::input::{Paths, ReadLimits, Source, SourceReader, Split};
 use crate::{Audience, Error, ErrorKind, InputFormat, Place, Result, Writable};
 
 /// Reads SequenceFiles as `(key, value)`, split at their sync markers.
 ///
 /// Each file must name the classes that [`SequenceOutput`](struct@super::SequenceOutput) would give
-/// `K` and `V`.
+/// `K` and `V`. If it records their [`Shape`](crate::writable::Shape)s, those must fit too.
 ///
 /// ```
 /// # use mr_io::sequence::SequenceInput;
@@ -57,6 +57,8 @@ impl<K: Writable, V: Writable> SequenceInput<K, V> {
         let mut frames = Frames::open(split.source.open()?, limits)?;
         check_class::<K>("key", &frames.header.key_class, self.key_class.as_deref())?;
         check_class::<V>("value", &frames.header.value_class, self.value_class.as_deref())?;
+        check_shape::<K>("key", &frames.header)?;
+        check_shape::<V>("value", &frames.header)?;
         if split.unsplittable {
             return Ok(frames);
         }
@@ -85,6 +87,18 @@ fn check_class<T: Writable>(side: &str, found: &str, given: Option<&str>) -> Res
     Err(Error::new(ErrorKind::Config, message)
         .advise(Audience::Library, "change the type")
         .advise(Audience::Library, format!("if the bytes are the same, call `{side}_class`")))
+}
+
+fn check_shape<T: Writable>(side: &str, header: &Header) -> Result<()> {
+    let Some(stored) = header.metadata.get(&shape_entry(side)) else { return Ok(()) };
+    let Some(shape) = shape_of::<T>() else { return Ok(()) };
+    shape.check_reads(&stored.parse()?).map_err(|difference| {
+        let message =
+            format!("cannot read the file's {side}s as `{}`: {difference}", type_name::<T>());
+        let advice =
+            format!("read them as a type that is {stored}, and convert that in the mapper");
+        Error::new(ErrorKind::Config, message).advise(Audience::Library, advice)
+    })
 }
 
 impl<K: Writable, V: Writable> InputFormat for SequenceInput<K, V> {

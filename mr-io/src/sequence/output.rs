@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::class::Form;
+use super::class::{Form, shape_entry, shape_of};
 use super::writer::SequenceWriter;
 use super::{Compression, Header, MARKER_SIZE, RECORD_PREFIX};
 use crate::codec::Codec;
@@ -14,7 +14,8 @@ use crate::{Error, ErrorKind, OutputFormat, RecordWriter, Result, Writable};
 /// A type is stored under its [`JAVA_CLASS`](Writable::JAVA_CLASS), or under the class that
 /// [`key_class`](Self::key_class) or [`value_class`](Self::value_class) gives. With neither, an
 /// unsigned integer of up to 64 bits becomes a `LongWritable`, and anything else a `BytesWritable`
-/// that holds its Writable encoding.
+/// that holds its Writable encoding. The metadata records the [`Shape`](crate::writable::Shape) of
+/// any type but a standard one.
 ///
 /// ```
 /// # use mr_io::{codec::Codec, sequence::SequenceOutput};
@@ -84,7 +85,8 @@ impl SequenceOutput {
         SequenceOutput { value_class: Some(class.into()), ..self }
     }
 
-    /// Uses these random-looking bytes as the sync marker, in place of a hash of the header.
+    /// Uses these random-looking bytes as the sync marker, in place of a hash of the header. It is
+    /// for matching a file of Hadoop's byte for byte, so no shapes are recorded.
     #[must_use]
     pub fn sync_marker(self, marker: [u8; 16]) -> Self {
         SequenceOutput { sync_marker: Some(marker), ..self }
@@ -102,6 +104,18 @@ impl SequenceOutput {
     #[must_use]
     pub fn block_size(self, bytes: usize) -> Self {
         SequenceOutput { block_size: bytes, ..self }
+    }
+
+    fn metadata_for<K: Writable, V: Writable>(&self) -> BTreeMap<String, String> {
+        let mut metadata = self.metadata.clone();
+        if self.sync_marker.is_none() {
+            for (side, shape) in [("key", shape_of::<K>()), ("value", shape_of::<V>())] {
+                // Metadata that was copied from an input tells of that file's types.
+                metadata.remove(&shape_entry(side));
+                metadata.extend(shape.map(|shape| (shape_entry(side), shape.to_string())));
+            }
+        }
+        metadata
     }
 
     #[inline(always)]
@@ -180,7 +194,7 @@ impl SequenceOutput {
             key_class: Form::of::<K>(self.key_class.as_deref()).1.to_owned(),
             value_class: Form::of::<V>(self.value_class.as_deref()).1.to_owned(),
             compression: self.compression,
-            metadata: self.metadata.clone(),
+            metadata: self.metadata_for::<K, V>(),
             sync_marker: [0; MARKER_SIZE],
         };
         header.sync_marker = match self.sync_marker {

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use super::floats::floats_in_contents;
 use super::nesting::nested;
 use super::reader::java_len;
-use super::{Emit, Reader, Writable, corrupt};
+use super::{Emit, Reader, Shape, Writable, corrupt};
 use crate::Result;
 
 /// The most that is allocated on the word of a count alone. Past it, a `Vec` grows as it is read.
@@ -61,6 +61,10 @@ impl<T: Writable> Writable for Vec<T> {
     type At<'a> = Vec<T::At<'a>>;
     const JAVA_CLASS: Option<&'static str> = T::VEC_JAVA_CLASS;
     floats_in_contents!(T);
+
+    fn shape() -> Shape {
+        T::shape().list()
+    }
 
     #[inline]
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -123,6 +127,10 @@ macro_rules! map_and_set {
             type At<'a> = $map<K::At<'a>, V::At<'a> $(, $H)?>;
             floats_in_contents!(K, V);
 
+            fn shape() -> Shape {
+                <(K, V)>::shape().list()
+            }
+
             fn write(map: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 write_entries::<K, V>($ordered(map.iter()), out)
             }
@@ -140,6 +148,10 @@ macro_rules! map_and_set {
         {
             type At<'a> = $set<K::At<'a> $(, $H)?>;
             floats_in_contents!(K);
+
+            fn shape() -> Shape {
+                K::shape().list()
+            }
 
             fn write(set: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 write_entries::<K, ()>($ordered(set.iter().map(|key| (key, &()))), out)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::floats::{floats_in_contents, floats_in_fields};
 use super::nesting::nested;
-use super::{Emit, Reader, Writable};
+use super::{Emit, Reader, Shape, Writable};
 use crate::Result;
 
 #[inline(always)]
@@ -47,6 +47,10 @@ impl<T: Writable> Writable for Option<T> {
     floats_in_fields!(T);
     const FLAT: bool = T::FLAT;
 
+    fn shape() -> Shape {
+        T::shape().option()
+    }
+
     #[inline(always)]
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
         write_option(value, out, T::write)
@@ -63,6 +67,10 @@ impl<T: Writable> Writable for Box<T> {
     floats_in_contents!(T);
     const JAVA_CLASS: Option<&'static str> = T::JAVA_CLASS;
 
+    fn shape() -> Shape {
+        T::shape()
+    }
+
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
         nested(T::FLAT, || T::write(value, out))
     }
@@ -77,6 +85,10 @@ impl<T: Writable> Writable for Reverse<T> {
     floats_in_fields!(T);
     const JAVA_CLASS: Option<&'static str> = T::JAVA_CLASS;
     const FLAT: bool = T::FLAT;
+
+    fn shape() -> Shape {
+        T::shape()
+    }
 
     #[inline]
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -93,6 +105,15 @@ impl<T: Writable, const N: usize> Writable for [T; N] {
     type At<'a> = [T::At<'a>; N];
     floats_in_fields!(T);
     const FLAT: bool = T::FLAT;
+
+    fn shape() -> Shape {
+        // Up to the size of the largest tuple, the two read each other.
+        if N <= 12 {
+            Shape::tuple(vec![T::shape(); N])
+        } else {
+            T::shape().inside(&format!("array{N}"))
+        }
+    }
 
     #[inline]
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -135,6 +156,10 @@ macro_rules! tuple {
             type At<'a> = ($($T::At<'a>,)*);
             const FLAT: bool = $($T::FLAT)&&*;
             floats_in_fields!($($T),*);
+
+            fn shape() -> Shape {
+                Shape::tuple([$($T::shape()),*])
+            }
 
             #[inline(always)]
             fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::compound::{read_option, write_option};
-use super::{Reader, Writable, corrupt};
+use super::{Reader, Shape, Writable, corrupt};
 use crate::key::java_string_hash;
 use crate::{Audience, Error, ErrorKind, Result};
 
@@ -17,6 +17,11 @@ use crate::{Audience, Error, ErrorKind, Result};
     note = "remove `#[mr(java_utf)]`, or make this field a `String` or a `Cow<'a, str>`"
 )]
 pub trait JavaUtf: Writable {
+    /// [`Writable::shape`] in this encoding.
+    fn shape_utf() -> Shape {
+        Shape::scalar("java_utf")
+    }
+
     /// Appends a two-byte length and modified UTF-8. More than 65,535 bytes are an error.
     fn write_utf(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()>;
 
@@ -85,6 +90,10 @@ java_utf!(&'static str => borrowed, String => |text| Ok(text.into_owned()), Cow<
 
 #[diagnostic::do_not_recommend]
 impl<T: JavaUtf> JavaUtf for Option<T> {
+    fn shape_utf() -> Shape {
+        T::shape_utf().option()
+    }
+
     #[inline]
     fn write_utf(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
         write_option(value, out, T::write_utf)

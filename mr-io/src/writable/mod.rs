@@ -9,18 +9,22 @@ pub(crate) mod nesting;
 mod reader;
 mod scalar;
 pub(crate) mod scan;
-#[cfg(feature = "serde")]
-mod serde_value;
+mod shape;
 pub(crate) mod sweep;
 mod text;
 mod vint;
+#[cfg(any(feature = "serde", feature = "json"))]
+pub(crate) mod with_serde;
 
 pub use java_utf::JavaUtf;
 pub use nesting::MAX_DEPTH;
 pub use reader::{Reader, unknown_variant};
-#[cfg(feature = "serde")]
-pub use serde_value::{MAX_SERDE_BYTES, Serde};
+pub use shape::Shape;
 pub use vint::{VInt, VLong, Varint, write_vint, write_vlong};
+#[cfg(any(feature = "serde", feature = "json"))]
+pub use with_serde::own_order;
+#[cfg(feature = "serde")]
+pub use with_serde::{MAX_SERDE_BYTES, Serde};
 
 pub(crate) use compound::{for_each_tuple, try_array};
 pub(crate) use reader::{corrupt, java_len};
@@ -66,6 +70,12 @@ pub trait Writable: 'static {
     /// The Java class of a `Vec` of this type.
     #[doc(hidden)]
     const VEC_JAVA_CLASS: Option<&'static str> = None;
+
+    /// What the bytes hold. It is stored with them, and checked before they are read. The default
+    /// is unknown, so that nothing is checked.
+    fn shape() -> Shape {
+        Shape::unknown()
+    }
 
     /// Appends the value's bytes.
     fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()>;
@@ -124,7 +134,12 @@ impl<T: for<'a> Writable<At<'a> = T>> Owned for T {}
     note = "turn on the `serde` feature of `mr-core`, and give the type `#[derive(Serialize, Deserialize)]` and no lifetime"
 )]
 pub trait SerdeField: Sized {
-    /// Appends a four-byte length and the value in bincode.
+    /// [`Writable::shape`] in this encoding.
+    fn shape_serde() -> Shape {
+        Shape::unknown()
+    }
+
+    /// Appends a four-byte length and the value. One that would not read back is an error.
     fn write_serde(value: &Self, out: &mut Vec<u8>) -> Result<()>;
 
     /// Reads what [`Self::write_serde`] wrote.

@@ -2,7 +2,7 @@
 
 use super::append::append;
 use super::vint::out_of_range;
-use super::{Reader, Writable, corrupt, emit_as, emit_as_itself};
+use super::{Reader, Shape, Writable, corrupt, emit_as, emit_as_itself};
 use crate::Result;
 
 macro_rules! hadoop_class {
@@ -22,6 +22,10 @@ macro_rules! number {
             const VEC_JAVA_CLASS: Option<&'static str> = hadoop_class!($($vec_class)?);
             const FLAT: bool = true;
             const MAY_HOLD_FLOATS: bool = matches!(stringify!($ty).as_bytes(), b"f32" | b"f64");
+
+            fn shape() -> Shape {
+                Shape::scalar(stringify!($ty))
+            }
 
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
@@ -69,6 +73,10 @@ macro_rules! stored_as {
             const FLAT: bool = true;
             const MAY_HOLD_FLOATS: bool = false;
 
+            fn shape() -> Shape {
+                <$stored>::shape()
+            }
+
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
                 <$stored>::write(&(*value as $stored), out)
@@ -89,6 +97,10 @@ impl Writable for bool {
     const JAVA_CLASS: Option<&'static str> = hadoop_class!("BooleanWritable");
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
+
+    fn shape() -> Shape {
+        Shape::scalar("bool")
+    }
 
     #[inline]
     fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {
@@ -111,6 +123,10 @@ impl Writable for () {
     const JAVA_CLASS: Option<&'static str> = hadoop_class!("NullWritable");
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
+
+    fn shape() -> Shape {
+        Shape::tuple([])
+    }
 
     #[inline]
     fn write((): &Self, _: &mut Vec<u8>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::append::Appender;
 use super::collections::write_len;
-use super::{Reader, Writable, emit_as, emit_as_itself, java_len, scan, write_vint};
+use super::{Reader, Shape, Writable, emit_as, emit_as_itself, java_len, scan, write_vint};
 use crate::Result;
 
 #[inline]
@@ -33,6 +33,10 @@ macro_rules! text {
             const FLAT: bool = true;
             const MAY_HOLD_FLOATS: bool = false;
 
+            fn shape() -> Shape {
+                Shape::scalar("text")
+            }
+
             #[inline(always)]
             fn write(value: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {
                 write_text(value.as_bytes(), out)
@@ -52,6 +56,10 @@ impl Writable for &'static [u8] {
     const JAVA_CLASS: Option<&'static str> = u8::VEC_JAVA_CLASS;
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
+
+    fn shape() -> Shape {
+        u8::shape().list()
+    }
 
     #[inline]
     fn write(value: &&[u8], out: &mut Vec<u8>) -> Result<()> {

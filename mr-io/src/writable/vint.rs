@@ -1,6 +1,6 @@
 //! Hadoop's variable-length integers.
 
-use super::{Reader, Writable, corrupt, emit_as_itself};
+use super::{Reader, Shape, Writable, corrupt, emit_as_itself};
 use crate::{Error, Result};
 
 /// The least value that is stored as one byte. First bytes below it give a sign and a length.
@@ -58,6 +58,11 @@ impl Reader<'_> {
     note = "remove `#[mr(vint)]` from this field"
 )]
 pub trait Varint: Sized {
+    /// [`Writable::shape`] in this encoding.
+    fn shape_varint() -> Shape {
+        Shape::unknown()
+    }
+
     /// Appends the value in its variable-length form.
     fn write_varint(value: &Self, out: &mut Vec<u8>) -> Result<()>;
 
@@ -74,6 +79,10 @@ pub(super) fn out_of_range(value: impl std::fmt::Display, ty: &str) -> Error {
 macro_rules! varint {
     ($wide:ty: $($ty:ty),*) => {$(
         impl Varint for $ty {
+            fn shape_varint() -> Shape {
+                Shape::scalar(if <$wide>::MIN == 0 { "unsigned_vint" } else { "vint" })
+            }
+
             #[inline]
             fn write_varint(value: &Self, out: &mut Vec<u8>) -> Result<()> {
                 write_vlong(*value as i64, out);
@@ -92,6 +101,10 @@ varint!(i64: i8, i16, i32, i64, isize);
 varint!(u64: u8, u16, u32, u64, usize);
 
 impl<T: Varint> Varint for Option<T> {
+    fn shape_varint() -> Shape {
+        T::shape_varint().option()
+    }
+
     #[inline]
     fn write_varint(value: &Self, out: &mut Vec<u8>) -> Result<()> {
         super::compound::write_option(value, out, T::write_varint)
@@ -104,6 +117,10 @@ impl<T: Varint> Varint for Option<T> {
 }
 
 impl<T: Varint> Varint for Vec<T> {
+    fn shape_varint() -> Shape {
+        T::shape_varint().list()
+    }
+
     fn write_varint(items: &Self, out: &mut Vec<u8>) -> Result<()> {
         super::collections::write_len(items.len(), out)?;
         items.iter().try_for_each(|item| T::write_varint(item, out))
@@ -126,6 +143,10 @@ macro_rules! wrapper {
             const JAVA_CLASS: Option<&'static str> = Some(concat!("org.apache.hadoop.io.", $class));
             const FLAT: bool = true;
             const MAY_HOLD_FLOATS: bool = false;
+
+            fn shape() -> Shape {
+                <$ty>::shape_varint()
+            }
 
             #[inline]
             fn write(value: &Self, out: &mut Vec<u8>) -> Result<()> {

@@ -1,7 +1,8 @@
 use std::path::Path;
 
 use fastrand::Rng;
-use mr_io::ErrorKind::BadRecord;
+use mr_derive::Writable;
+use mr_io::ErrorKind::{BadRecord, Config};
 use mr_io::Owned;
 use mr_io::sequence::{Compression, Header, SequenceInput, SequenceOutput, print_text};
 use mr_io::writable::{VInt, VLong};
@@ -66,9 +67,13 @@ fn stored_bytes_stay_the_same() {
     let bytes = write(&SequenceOutput, &[(7u16, (1u8, true))]).unwrap().bytes;
     let classes =
         b"SEQ\x06\x21org.apache.hadoop.io.LongWritable\x22org.apache.hadoop.io.BytesWritable";
-    let marker = "b25258b826ff00c770cefda9a8371a32";
+    let metadata = b"\0\0\0\x01\x0emr.value.shape\x0fstruct(u8,bool)";
+    let marker = "cb9c55d818a87a13467bc816f339a488";
     let record = ["0000000e", "00000008", "0000000000000007", "000000020101"].concat();
-    assert_eq!(bytes, [&classes[..], &[0; 6], &from_hex(marker), &from_hex(&record)].concat());
+    assert_eq!(
+        bytes,
+        [&classes[..], &[0; 2], metadata, &from_hex(marker), &from_hex(&record)].concat()
+    );
 }
 
 #[test]
@@ -78,10 +83,43 @@ fn types_without_a_class_get_one_that_hadoop_has() {
     let path = files.add("part", write(&SequenceOutput, &records).unwrap().bytes);
     assert_eq!(read_sequence(&SequenceInput::new(&path), UNSPLIT).unwrap(), records);
     let narrow = read_sequence(&SequenceInput::<u16, (String, u32)>::new(&path), UNSPLIT);
-    assert_fails(narrow, BadRecord, &["at byte 95", "key as `u16`", "4294967295"]);
+    assert_fails(narrow, BadRecord, &["at byte 127", "key as `u16`", "4294967295"]);
     let short = read_sequence(&SequenceInput::<u32, (String, u8)>::new(&path), UNSPLIT);
+    assert_fails(short, Config, &["values", "stored as u32"]);
+    let bytes = files.add("bytes", write(&SequenceOutput, &[((), vec![1u8, 2, 3])]).unwrap().bytes);
+    let short = read_sequence(&SequenceInput::<(), (u8, u8)>::new(bytes), UNSPLIT);
     assert_fails(short, BadRecord, &["value", "left over"]);
     assert_fails(write(&SequenceOutput, &[(u64::MAX, ())]), BadRecord, &["LongWritable"]);
+}
+
+#[test]
+fn a_type_that_would_misread_the_file_is_refused() {
+    #[derive(Writable)]
+    #[mr(crate = mr_io)]
+    struct Stats {
+        clicks: u64,
+        cents: u64,
+    }
+    #[derive(Writable)]
+    #[mr(crate = mr_io)]
+    struct Swapped {
+        cents: u64,
+        clicks: u64,
+    }
+
+    let (files, records) = (Files::new(), [(Stats { clicks: 1, cents: 2 }, ())]);
+    let path = files.add("part", write(&SequenceOutput, &records).unwrap().bytes);
+    let swapped = read_sequence(&SequenceInput::<Swapped, ()>::new(&path), 40);
+    assert_fails(swapped, Config, &["part", "keys", "`clicks` was stored in another position"]);
+    let tuples = read_sequence(&SequenceInput::<(u64, u64), ()>::new(&path), 40);
+    assert_eq!(tuples.unwrap(), [((1, 2), ())]);
+    let raw = read_sequence(&SequenceInput::<Vec<u8>, ()>::new(&path), 40);
+    assert_eq!(raw.unwrap()[0].0.len(), 16);
+
+    let path =
+        files.add("beans", write(&SequenceOutput.key_class("Stats"), &records).unwrap().bytes);
+    let floats = read_sequence(&SequenceInput::<(u64, f64), ()>::new(path).key_class("Stats"), 40);
+    assert_fails(floats, Config, &["stored as u64, and is read as f64"]);
 }
 
 #[test]

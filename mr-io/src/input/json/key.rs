@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{JsonValue, number};
-use crate::key::{KeyReader, combine_hashes, hash_bytes};
-use crate::writable::{Reader, emit_as, java_len, write_vint};
+use super::JsonValue;
+use crate::key::{KeyReader, combine_hashes, decimal, hash_bytes};
+use crate::writable::{Reader, Shape, emit_as, java_len, write_vint};
 use crate::{Error, ErrorKind, Result, SortKey, Writable};
 
 /// A JSON value in a form that sorts and groups by value, from [`JsonValue::into_key`].
@@ -55,17 +55,23 @@ impl<'a> JsonValue<'a> {
 impl<'a> JsonKey<'a> {
     #[inline(always)]
     fn number(text: &'a str) -> Result<Self> {
-        let (lead, rest) = match number::encode_integer(text) {
+        let (lead, rest) = match decimal::encode_integer(text.as_bytes()) {
             Some((lead, rest)) => (lead, rest.into()),
-            None => number::encode(text).map(|(lead, rest)| (lead, rest.into()))?,
+            None => decimal::encode(text).map(|(lead, rest)| (lead, rest.into()))?,
         };
         Ok(JsonKey { kind: NUMBER, lead, rest })
+    }
+
+    /// The UTF-8 of a string, with its escapes resolved.
+    #[inline]
+    pub fn string_bytes(&self) -> Option<&[u8]> {
+        (self.kind == STRING).then_some(&self.rest)
     }
 
     fn show(&self) -> String {
         let text = String::from_utf8_lossy(&self.rest);
         match self.kind {
-            NUMBER => number::show(self.lead, &self.rest),
+            NUMBER => decimal::show(self.lead, &self.rest),
             STRING => serde_json::Value::from(text).to_string(),
             NESTED => text.into_owned(),
             kind => (kind == TRUE).to_string(),
@@ -125,6 +131,10 @@ impl Writable for JsonKey<'static> {
     const FLAT: bool = true;
     const MAY_HOLD_FLOATS: bool = false;
 
+    fn shape() -> Shape {
+        Shape::scalar("json_key")
+    }
+
     #[inline(always)]
     fn write(key: &JsonKey<'_>, out: &mut Vec<u8>) -> Result<()> {
         out.push(key.kind);
@@ -173,7 +183,7 @@ impl SortKey for JsonKey<'static> {
     }
 
     #[inline]
-    fn compare(a: &JsonKey<'_>, b: &JsonKey<'_>) -> Ordering {
+    fn compare_unencoded(a: &JsonKey<'_>, b: &JsonKey<'_>) -> Ordering {
         a.cmp(b)
     }
 

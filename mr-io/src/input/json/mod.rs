@@ -2,7 +2,6 @@
 
 mod fields;
 mod key;
-mod number;
 mod skim;
 
 use std::marker::PhantomData;

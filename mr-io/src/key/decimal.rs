@@ -21,9 +21,8 @@ const NEGATIVE_END: u8 = 0xff;
 
 /// A shortcut for a positive integer, which borrows its later digits.
 #[inline(always)]
-pub fn encode_integer(text: &str) -> Option<(u64, &[u8])> {
-    let digits = text.as_bytes();
-    if digits.len() > 60 || text.starts_with('0') {
+pub fn encode_integer(digits: &[u8]) -> Option<(u64, &[u8])> {
+    if digits.len() > 60 || digits.starts_with(b"0") {
         return None;
     }
     let (mut word, mut lead, mut len) = (0, 0, 0);
@@ -37,7 +36,8 @@ pub fn encode_integer(text: &str) -> Option<(u64, &[u8])> {
     Some((exponent << 56 | lead, digits.get(7..len).unwrap_or_default()))
 }
 
-/// Takes a number in JSON's syntax.
+/// Takes a number in JSON's syntax, but it may have leading zeros, and no digit on one side of its
+/// point.
 pub fn encode(text: &str) -> Result<(u64, Vec<u8>)> {
     let (mut lead, mut rest) = ([0; 8], Vec::new());
     let mut slots = lead.iter_mut();
@@ -77,6 +77,7 @@ fn for_each_byte(text: &str, mut put: impl FnMut(u8)) -> Result<()> {
 }
 
 /// One text for each number.
+#[cfg(feature = "json")]
 pub fn show(lead: u64, rest: &[u8]) -> String {
     let padding = if rest.is_empty() { lead.trailing_zeros() as usize / 8 } else { 0 };
     let bytes = &[&lead.to_be_bytes()[..8 - padding], rest].concat()[..];
