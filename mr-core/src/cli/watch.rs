@@ -26,7 +26,7 @@ static HANDLE: LazyLock<JobHandle> = LazyLock::new(|| {
     let handle = JobHandle::new();
     // Without the thread there is no bar, and signals kill the process, which publishes nothing.
     if thread::Builder::new().name("mr-watch".into()).spawn(watch).is_ok() {
-        for signal in [SIGINT, SIGTERM] {
+        for signal in ending_signals() {
             let handle = handle.clone();
             // In the handler itself: Ctrl-C also ends the program that feeds a pipe, and the job
             // must not take that for the end of its input.
@@ -40,6 +40,26 @@ static HANDLE: LazyLock<JobHandle> = LazyLock::new(|| {
     }
     handle
 });
+
+/// The signals that ask the process to end, less those that it was started to ignore, as by `nohup`
+/// or as a script's background job.
+#[cfg(unix)]
+fn ending_signals() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM, libc::SIGHUP].into_iter().filter(|&signal| {
+        // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it.
+        let action = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action
+        };
+        action.sa_sigaction != libc::SIG_IGN
+    })
+}
+
+#[cfg(not(unix))]
+fn ending_signals() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM].into_iter()
+}
 
 struct Bar {
     started: Instant,

@@ -1,10 +1,11 @@
-//! Signals at random moments. `MR_KILLS=200` sends more.
+//! Signals at random moments. `MR_KILLS=200` sends more, and `MR_KILL_SEED` picks other moments.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Instant;
 use std::{env, fs, thread};
 
+use crate::disposition::inherit;
 use crate::support::{Scene, names, published};
 
 const JOB: &str = "mr sort in -o out --memory 32M --split-size 1M --reducers 20 --overwrite";
@@ -12,7 +13,9 @@ const JOB: &str = "mr sort in -o out --memory 32M --split-size 1M --reducers 20 
 /// Goes on until enough signals have hit a job that was still running. Every other one overwrites.
 fn interrupt(signal: i32) {
     let wanted = env::var("MR_KILLS").map_or(4, |count| count.parse().unwrap());
-    let (scene, mut random) = (Scene::new(22_000), fastrand::Rng::new());
+    let seed = env::var("MR_KILL_SEED").map_or(1, |seed| seed.parse().unwrap());
+    println!("MR_KILL_SEED={seed}");
+    let (scene, mut random) = (Scene::new(22_000), fastrand::Rng::with_seed(seed));
     let output = scene.path("out");
     fs::write(scene.path("old"), "old\n").unwrap();
     let rerun = || {
@@ -31,7 +34,8 @@ fn interrupt(signal: i32) {
             scene.run("mr sort old -o out");
         }
         let before = published(&output);
-        let mut job = scene.command(JOB).stderr(Stdio::null()).spawn().unwrap();
+        let mut job =
+            inherit(&mut scene.command(JOB), signal, false).stderr(Stdio::null()).spawn().unwrap();
         thread::sleep(duration.mul_f64(random.f64() * 1.2));
         scene.command("sh -c").arg(format!("kill -{signal} {}", job.id())).status().unwrap();
         let status = job.wait().unwrap();

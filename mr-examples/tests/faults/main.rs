@@ -2,6 +2,7 @@
 //! runs them.
 #![cfg(target_os = "linux")]
 
+mod disposition;
 mod kills;
 mod support;
 mod system;

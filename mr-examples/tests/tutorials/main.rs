@@ -1,6 +1,10 @@
 //! The `mr` command and the tutorials' jobs, through the binary.
 
+mod advice;
 mod calls;
+#[cfg(unix)]
+#[path = "../faults/disposition.rs"]
+mod disposition;
 mod formats;
 mod hadoop;
 mod jobs;

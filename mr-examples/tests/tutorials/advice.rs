@@ -1,0 +1,16 @@
+//! An error advises what the command's user can do.
+
+use crate::support::Sandbox;
+
+#[test]
+fn advice_names_flags_and_nothing_in_rust() {
+    let sandbox = Sandbox::new();
+    sandbox.run("sort pairs.txt");
+    assert_eq!(
+        sandbox.stderr("sort pairs.txt -o out", 1),
+        "error: out: the output already exists; replace it with --overwrite, or choose another\n"
+    );
+    sandbox.write("beans", [b"SEQ\x06\x04Bean\x04Bean".as_slice(), &[0; 22]].concat());
+    let error = sandbox.stderr("cat beans", 2);
+    assert!(error.contains("hadoop fs") && !error.contains("SequenceInput"), "{error}");
+}
