@@ -2,6 +2,7 @@
 
 use mr_core::cli::JobArgs;
 use mr_core::input::{JsonFieldsInput, JsonKey, JsonValue};
+use mr_core::key::UntypedCell;
 use mr_core::{BoxError, Result};
 
 /// Keep one of the JSON Lines for each key
@@ -30,7 +31,9 @@ pub fn run(Args { common, key, latest }: Args) -> Result<()> {
         Ok(())
     });
     let chosen = lines.combine(|kept, later| {
-        if later.0.is_some() && later.0 >= kept.0 {
+        if let (Some(old), Some(new)) = (&kept.0, &later.0)
+            && is_as_late(new, old)
+        {
             *kept = later;
         }
     });
@@ -39,6 +42,15 @@ pub fn run(Args { common, key, latest }: Args) -> Result<()> {
             out.emit(line, ());
         }
     }))
+}
+
+/// Versions and times often come as strings, so those compare by what they spell.
+#[inline(always)]
+fn is_as_late(new: &JsonKey, old: &JsonKey) -> bool {
+    match (new.string_bytes(), old.string_bytes()) {
+        (Some(new), Some(old)) => UntypedCell(new) >= UntypedCell(old),
+        _ => new >= old,
+    }
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 pub mod common_friends;
 pub mod dedup;
+mod edge_list;
 pub mod flow;
 pub mod inverted_index;
 pub mod log_partition;

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use mr_core::aggregates::Sum;
 use mr_core::cli::JobArgs;
-use mr_core::{Error, ErrorKind, Result, Row};
+use mr_core::{Audience, Error, ErrorKind, Result};
+
+use super::edge_list::EdgeInput;
 
 /// Rank the nodes of a graph of `from TAB to` edges by PageRank, with a damping of 0.85
 #[derive(clap::Args)]
@@ -17,12 +19,6 @@ pub struct Args {
     tolerance: f64,
 }
 
-#[derive(Row)]
-struct Edge<'a> {
-    from: &'a str,
-    to: &'a str,
-}
-
 /// The sum of all ranks. Integers add up alike in any order, where floats would not.
 const ONE: u64 = 1 << 62;
 /// Each round shrinks the change by the damping, and 0.85^300 is below any rounding.
@@ -32,8 +28,8 @@ const MAX_ROUNDS: u32 = 300;
 pub fn run(Args { common, tolerance }: Args) -> Result<()> {
     let damped = |rank: u64| rank / 100 * 85;
     let job = |stage: &str| common.job(format!("pagerank: {stage}"));
-    let rows = common.rows::<Edge>().blank_separated();
-    let edges = job("read").map(rows, |edge, out| out.emit(edge.from, edge.to));
+    let rows = EdgeInput::new(common.inputs(), common.text_options());
+    let edges = job("read").map(rows, |[from, to], out| out.emit(&from, &to));
     let edges = common.store(edges.map_only())?;
     let ends = job("degrees").map(&edges, |(from, to), out| {
         out.emit(from, (1_u64, 0_u64));
@@ -74,5 +70,6 @@ pub fn run(Args { common, tolerance }: Args) -> Result<()> {
             }));
         }
     }
-    Err(Error::new(ErrorKind::Limit, "the ranks do not settle; raise --tolerance"))
+    Err(Error::new(ErrorKind::Limit, "the ranks do not settle")
+        .advise(Audience::Command, "raise --tolerance"))
 }

@@ -47,3 +47,22 @@ fn a_missing_or_null_field_is_a_bad_record() {
     sandbox.assert_fails("dedup in --key k --latest v -o out", 1, "in:2: the field \"v\"");
     assert_eq!(sandbox.result("dedup in --key k --latest v --skip-bad 2"), "{\"k\":1,\"v\":1}\n");
 }
+
+#[test]
+fn the_latest_of_strings_is_found_by_what_they_spell() {
+    let sandbox = Sandbox::new();
+    for (latest, earlier) in [
+        ("10", "9"),
+        ("-9", "-10"),
+        ("2026-03-01T09:00:00Z", "2026-03-01T10:00:00+08:00"),
+        ("2026-03-01T09:00:00.5Z", "2026-03-01T09:00:00Z"),
+        ("b", "ab"),
+    ] {
+        let line = |key: &str, version: &str| format!("{{\"k\":{key:?},\"v\":{version:?}}}\n");
+        let lines =
+            [line("10", latest), line("10", earlier), line("9", earlier), line("9", latest)];
+        sandbox.write("in", lines.concat());
+        // The keys are still in the order of their bytes.
+        assert_always(&sandbox, "dedup in --key k --latest v", &(lines[0].clone() + &lines[3]));
+    }
+}

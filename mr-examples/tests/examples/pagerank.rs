@@ -51,3 +51,59 @@ fn it_equals_power_iteration_with_floats() {
 fn a_node_with_no_links_shares_its_rank_with_all() {
     assert_converges(&Sandbox::new(), "links.txt");
 }
+
+/// The nodes of a graph in which all have the same rank.
+#[track_caller]
+fn nodes(edges: &str, flags: &str) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", edges);
+    let run = |split| sandbox.result(&format!("pagerank in {flags} --tolerance 1 {split}"));
+    let result = run("");
+    assert_eq!(run("--split-size 5"), result);
+    let ranks = pairs(&result);
+    assert!(ranks.iter().all(|(_, rank)| *rank == ranks[0].1), "{result}");
+    ranks.into_iter().map(|(node, _)| node.to_owned()).collect()
+}
+
+#[test]
+fn comments_are_no_edges() {
+    assert_eq!(nodes("# toy\n#\n #\tfrom a to b\n1 2 # there\n\n# back\n2 1\n", ""), ["1", "2"]);
+    assert_eq!(nodes("#rust #go\n#go #rust\n", ""), ["#go", "#rust"]);
+    assert_eq!(nodes("# a,b\n\"# 1\",c\nc,# 1\n", "--separator ,"), ["# 1", "c"]);
+}
+
+#[test]
+fn only_a_first_row_of_known_names_is_a_header() {
+    for header in ["source\ttarget", "# toy\n\nSRC DST", "\"From\" \"To\"", "FromNodeId ToNodeId"] {
+        assert_eq!(nodes(&format!("{header}\n1 2\n2 1\n"), ""), ["1", "2"], "{header}");
+    }
+    assert_eq!(nodes("a b\nb a\nsrc dst\ndst src\n", ""), ["a", "b", "dst", "src"]);
+    assert_eq!(nodes("source sink\nsink source\n", ""), ["sink", "source"]);
+
+    let sandbox = Sandbox::new();
+    sandbox.write("plain", "1 2\n1 3\n");
+    sandbox.write("named", "weight,target,source,\n9, 2, 1,\n,3,1\n,,,\n");
+    assert_eq!(sandbox.result("pagerank named --separator ,"), sandbox.result("pagerank plain"));
+}
+
+#[test]
+fn quotes_are_no_part_of_a_name() {
+    let edges = "\"New York\" a\n\"a\"\t\"6\"\"\"\n6\" \"New York\"\n";
+    assert_eq!(nodes(edges, ""), ["6\"", "New York", "a"]);
+    assert_eq!(nodes("\"a b\nb \"a\n", "--literal-quotes"), ["\"a", "b"]);
+}
+
+#[test]
+fn a_line_that_is_no_edge_is_named() {
+    let sandbox = Sandbox::new();
+    for (edges, message) in [
+        ("1 2\n1,2\n", "in:2: expected 2 fields, found 1; name what stands between them"),
+        ("1 2 3\n", "in:1: expected 2 fields, found 3"),
+        ("a b c\nfrom to weight\n", "in:1: expected 2 fields, found 3"),
+        ("from to weight\n1 2\n", "in:2: expected 3 fields, found 2"),
+        ("1 2\n\"a b\n", "in:2: a quote is not closed on its line; read quotes as part of"),
+    ] {
+        sandbox.write("in", edges);
+        sandbox.assert_fails("pagerank in -o out", 1, message);
+    }
+}
