@@ -120,6 +120,19 @@ fn changes_that_would_misread_are_refused() {
 }
 
 #[test]
+fn a_type_that_panics_on_made_up_data_hides_only_what_follows_it() {
+    #[derive(serde::Deserialize, serde::Serialize)]
+    #[serde(from = "String")]
+    struct Flag(bool);
+    impl From<String> for Flag {
+        fn from(text: String) -> Self {
+            Flag(text.parse().unwrap())
+        }
+    }
+    assert_eq!(Serde::<(u8, Flag, u8)>::shape().to_string(), "serde(struct(u8,text,?))");
+}
+
+#[test]
 fn a_damaged_text_is_an_error() {
     for text in ["", "struct(", "struct()", "a:", "list(u8))", &"list(".repeat(100_000)] {
         assert_fails(text.parse::<Shape>(), ErrorKind::Corrupt, "damaged");

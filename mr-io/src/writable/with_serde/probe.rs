@@ -5,6 +5,7 @@
 
 use std::any::type_name;
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
@@ -32,17 +33,22 @@ enum Request {
     Nothing,
 }
 
+/// A request, and the name of the visitor that made it.
+type Found = Option<(Request, &'static str)>;
+
 pub fn shape<T: DeserializeOwned>() -> Shape {
     let ask = |path: &[usize]| {
         let found = Cell::new(None);
-        _ = T::deserialize(Probe { path: Some(path), found: &found, depth: 0 });
+        let probe = Probe { path: Some(path), found: &found, depth: 0 };
+        // A type may trust its data so far as to panic on what is made up.
+        _ = catch_unwind(AssertUnwindSafe(|| T::deserialize(probe).is_ok()));
         found.get()
     };
     shape_at(&[], &ask)
 }
 
-/// `ask` gives the request at the end of a path, and the name of the visitor that made it.
-fn shape_at(path: &[usize], ask: &dyn Fn(&[usize]) -> Option<(Request, &'static str)>) -> Shape {
+/// `ask` gives what is found at the end of a path.
+fn shape_at(path: &[usize], ask: &dyn Fn(&[usize]) -> Found) -> Shape {
     let Some((request, visitor)) = ask(path) else { return Shape::unknown() };
     let inner = |index| [path, &[index]].concat();
     let part = |index| shape_at(&inner(index), ask);
@@ -75,7 +81,7 @@ fn shape_at(path: &[usize], ask: &dyn Fn(&[usize]) -> Option<(Request, &'static 
 struct Probe<'p> {
     /// The numbers of the parts that lead to the one in question. With none, values are made up.
     path: Option<&'p [usize]>,
-    found: &'p Cell<Option<(Request, &'static str)>>,
+    found: &'p Cell<Found>,
     /// How many made-up values this one is inside.
     depth: usize,
 }
