@@ -28,8 +28,9 @@ pub struct JobArgs {
     #[arg(long)]
     check: bool,
 
-    /// What stands between fields; '\t' is a tab [default: tab]
+    /// What stands between fields, with escapes such as '\t' and '\001' [default: tab]
     #[arg(long, value_name = "C", help_heading = "Input", allow_hyphen_values = true)]
+    #[arg(value_parser = unescape)]
     separator: Option<String>,
     /// The encoding of text with no BOM, such as gbk [default: utf-8]
     #[arg(long, value_name = "LABEL", help_heading = "Input")]
@@ -150,7 +151,7 @@ impl JobArgs {
     /// `--literal-quotes` are wrong calls.
     pub fn line_options(&self) -> TextOptions {
         TextOptions {
-            separator: self.separator.as_ref().map(|text| text.replace("\\t", "\t")),
+            separator: self.separator.clone(),
             encoding: self.encoding.clone(),
             recursive: self.recursive,
             literal_quotes: self.literal_quotes,
@@ -195,6 +196,35 @@ impl JobArgs {
 pub(super) fn beside(output: &Path) -> Option<PathBuf> {
     let output = output.canonicalize().or_else(|_| std::path::absolute(output)).ok()?;
     output.ancestors().skip(1).find(|dir| dir.is_dir()).map(Path::to_owned)
+}
+
+/// Resolves the escapes by which shells, Hive and Spark name a separator. An unknown one is
+/// refused, since as text it would most likely match nothing.
+fn unescape(text: &str) -> Result<String, &'static str> {
+    const KNOWN: &str =
+        r"the escapes are \t, \\, octal \001, \x01 and \u0001; write others as they are";
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, escape)) = rest.split_once('\\').filter(|(_, after)| !after.is_empty())
+    {
+        let number = |skip: usize, least: usize, most: usize, radix: u32| {
+            let digits =
+                escape[skip..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
+            let code = u32::from_str_radix(&escape[skip..skip + digits], radix).ok();
+            Some((char::from_u32(code.filter(|_| digits >= least)?)?, skip + digits))
+        };
+        let found = match escape.as_bytes()[0] {
+            b't' => Some(('\t', 1)),
+            b'\\' => Some(('\\', 1)),
+            b'x' => number(1, 1, 2, 16),
+            b'u' => number(1, 4, 4, 16),
+            _ => number(0, 1, 3, 8),
+        };
+        let (character, length) = found.ok_or(KNOWN)?;
+        plain.push_str(before);
+        plain.push(character);
+        rest = &escape[length..];
+    }
+    Ok(plain + rest)
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

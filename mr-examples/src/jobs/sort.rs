@@ -9,10 +9,15 @@ use mr_core::cli::JobArgs;
 pub struct Args {
     #[command(flatten)]
     common: JobArgs,
+    /// Sort the lines of each file as it is stored: decompress, decode and refuse nothing
+    #[arg(long, help_heading = "Input", conflicts_with = "encoding")]
+    raw: bool,
 }
 
 /// Writes the lines, in order across all part files.
-pub fn run(Args { common }: Args) -> Result<()> {
-    let lines = common.job("sort").map(common.text().bytes(), |line, out| out.emit(line, ()));
+pub fn run(Args { common, raw }: Args) -> Result<()> {
+    let text = common.text().keep_lone_cr();
+    let input = if raw { text.raw() } else { text.bytes() };
+    let lines = common.job("sort").map(input, |line, out| out.emit(line, ()));
     common.run(lines.total_order().sorted())
 }

@@ -50,6 +50,45 @@ fn cat_decodes_only_when_told() {
 }
 
 #[test]
+fn cat_refuses_what_it_would_garble() {
+    let sandbox = Sandbox::new();
+    sandbox.write("archive", b"PK\x03\x04\x14\0");
+    sandbox.assert_fails("cat archive", 1, "archive: this is a zip archive");
+    sandbox.write("cut", b"a\n\xd0");
+    sandbox.assert_fails("cat cut --encoding gbk", 1, "cut: the text is not valid GBK");
+}
+
+#[test]
+fn compressed_standard_input_is_decompressed() {
+    let sandbox = Sandbox::new();
+    for codec in Codec::ALL {
+        let expected = sandbox.result(&format!("sort orders.txt --compress {codec}"));
+        for call in ["cat -", "sort - -q -o -"] {
+            let part = sandbox.path(&format!("out/part-r-00000.{}", codec.extension()));
+            let output = sandbox.command(call).stdin(fs::File::open(part).unwrap()).output();
+            assert_eq!(output.unwrap().stdout, expected.as_bytes(), "{call}, {codec}");
+        }
+    }
+}
+
+#[test]
+fn a_job_on_text_names_any_other_format() {
+    let sandbox = Sandbox::new();
+    sandbox.run("word-count orders.txt --output-format sequence");
+    let refusal = "this is a SequenceFile, not text; pipe its text in from `mr cat`";
+    sandbox.assert_fails("word-count out -o -", 1, &format!("{refusal}\n"));
+    sandbox.assert_fails("sort out -o -", 1, "with --raw");
+}
+
+#[test]
+fn sort_decodes_by_a_bom_unless_it_is_raw() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", b"\xff\xfeb\0\n\0a\0");
+    assert_eq!(sandbox.stdout("sort in -o -"), "a\nb\n");
+    assert_eq!(sandbox.output("sort in --raw -o -", 0).stdout, b"\0a\0\n\xff\xfeb\0\n");
+}
+
+#[test]
 fn cat_names_a_damaged_file() {
     let sandbox = Sandbox::new();
     sandbox.write("cut.gz", b"\x1f\x8b\x08");

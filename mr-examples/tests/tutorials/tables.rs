@@ -24,7 +24,7 @@ fn gbk(text: &str) -> Vec<u8> {
 #[test]
 fn ordinary_ways_give_the_clean_result() {
     type Save = fn(&str) -> Vec<u8>;
-    let ways: [(&str, Save); 13] = [
+    let ways: [(&str, Save); 17] = [
         ("", |text| text.replace('\n', "\r\n").into()),
         ("", |text| text.replace('\n', "\r").into()),
         ("", |text| format!("\u{feff}{text}").into()),
@@ -38,6 +38,10 @@ fn ordinary_ways_give_the_clean_result() {
         ("--encoding gbk", gbk),
         ("--separator ,", |text| text.replace('\t', ",").into()),
         (r"--separator \t", |text| text.into()),
+        (r"--separator \001", |text| text.replace('\t', "\x01").into()),
+        (r"--separator \u0001", |text| text.replace('\t', "\x01").into()),
+        (r"--separator |\x1f\\", |text| text.replace('\t', "|\x1f\\").into()),
+        (r"--separator \", |text| text.replace('\t', "\\").into()),
     ];
     for (index, (flags, save)) in ways.into_iter().enumerate() {
         let sandbox = saved(save);
@@ -55,6 +59,12 @@ fn ambiguous_ways_name_the_cause() {
         saved(gbk).assert_fails(&call, 1, "products.txt:2");
         saved(gbk).assert_fails(&call, 1, "--encoding");
         saved(|text| text.replace('\t', ";").into()).assert_fails(&call, 1, "--separator");
+        saved(|text| text.replace('\t', "\x01").into()).assert_fails(
+            &call,
+            1,
+            r"--separator '\x01'",
+        );
+        saved(gbk).assert_fails(&format!(r"{call} --separator \|"), 2, "the escapes are");
         saved(|text| format!("Sales\n{text}").into()).assert_fails(&call, 1, "above the header");
         let message = "orders.txt:7: field `amount`: cannot read \"6,000\" as Numeral";
         saved(|text| text.replace("\t6", "\t6,000").into()).assert_fails(&call, 1, message);

@@ -54,6 +54,10 @@ impl Decode for Decompress {
         }
         Ok(step)
     }
+
+    fn allows_padding(&self) -> bool {
+        true
+    }
 }
 
 impl Compress for Bzip2 {

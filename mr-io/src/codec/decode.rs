@@ -2,14 +2,31 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::{Codec, MAX_WINDOW, MIN_WINDOW};
+use super::{Codec, MIN_WINDOW};
 use crate::input::ReadLimits;
-use crate::{BoxError, Error, ErrorKind, Result};
+use crate::{Audience, BoxError, Error, ErrorKind, Result};
+
+/// How much compressed input is read at once.
+pub(super) const READ_SIZE: usize = 128 << 10;
+
+/// What a decoder's tables and block buffers may take beside its window.
+const STATE_SIZE: u64 = 1 << 20;
 
 /// A decoder that is handed its input piece by piece.
 pub(super) trait Decode: Send {
     /// Decodes some of `input` into `output`. After the end of a member, it starts the next.
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step, BoxError>;
+
+    /// The memory that it has touched once a member has given `written` bytes, if that depends on
+    /// a window that the member declares.
+    fn held(&self, _written: u64) -> u64 {
+        0
+    }
+
+    /// Whether zeros may follow a member, as when a file was written in blocks of one size.
+    fn allows_padding(&self) -> bool {
+        false
+    }
 }
 
 /// What one [`Decode::step`] did.
@@ -29,16 +46,23 @@ impl Step {
 }
 
 /// Decodes members until the input runs out.
-struct Members {
-    codec: Codec,
+pub(super) struct Members {
+    name: &'static str,
     decode: Box<dyn Decode>,
+    /// The most that `decode` may hold of the stream.
+    window: usize,
+    /// What the current member has given so far.
+    written: u64,
     between_members: bool,
 }
 
 impl Members {
-    fn new(codec: Codec, window: usize) -> Result<Self> {
-        let decode = codec.backend()?.decode(window.clamp(MIN_WINDOW, MAX_WINDOW))?;
-        Ok(Members { codec, decode, between_members: false })
+    pub fn new(name: &'static str, decode: Box<dyn Decode>, window: usize) -> Self {
+        Members { name, decode, window: window.max(MIN_WINDOW), written: 0, between_members: false }
+    }
+
+    pub fn of(codec: Codec, window: usize) -> Result<Self> {
+        Ok(Members::new(codec.name(), codec.backend()?.decode(window)?, window))
     }
 
     /// Decodes at least a byte into `output`, which has room for one, or returns 0 at the end.
@@ -51,26 +75,52 @@ impl Members {
             if available.is_empty() && self.between_members {
                 return Ok(0);
             }
-            let step = self.decode.step(available, output).map_err(|cause| self.damaged(cause))?;
+            if self.between_members && available[0] == 0 && self.decode.allows_padding() {
+                let zeros = available.iter().take_while(|&&byte| byte == 0).count();
+                input.consume(zeros);
+                continue;
+            }
+            let step = self.decode.step(available, output);
+            let step = step.map_err(|cause| damaged(self.name, cause))?;
             input.consume(step.read);
+            self.written =
+                if self.between_members { 0 } else { self.written } + step.written as u64;
             self.between_members = step.ended;
+            self.check_window()?;
             if step.written > 0 {
                 return Ok(step.written);
             }
             if step.read == 0 && !step.ended {
-                let message = format!("the {} data is cut short", self.codec);
-                return Err(Error::new(ErrorKind::Corrupt, message));
+                return Err(cut_short(self.name));
             }
         }
     }
 
-    #[cold]
-    fn damaged(&self, cause: BoxError) -> Error {
-        cause.downcast().map(|ours| *ours).unwrap_or_else(|cause| {
-            let message = format!("the data is damaged, or is not {}: {cause}", self.codec);
-            Error::new(ErrorKind::Corrupt, message)
-        })
+    /// A window takes memory only as it fills, so a small file may declare any.
+    fn check_window(&self) -> Result<()> {
+        if self.decode.held(self.written).saturating_sub(STATE_SIZE) <= self.window as u64 {
+            return Ok(());
+        }
+        let message =
+            format!("the {} window is over the limit of {} bytes", self.name, self.window);
+        Err(Error::new(ErrorKind::Limit, message)
+            .advise(Audience::Library, "raise `Job::memory`")
+            .advise(Audience::Command, "raise --memory")
+            .advise(Audience::All, "decompress the file first"))
     }
+}
+
+#[cold]
+pub(super) fn cut_short(name: &str) -> Error {
+    Error::new(ErrorKind::Corrupt, format!("the {name} data is cut short"))
+}
+
+/// Blames the data, unless `cause` is already an error of ours.
+#[cold]
+pub(super) fn damaged(name: &str, cause: BoxError) -> Error {
+    cause.downcast().map(|ours| *ours).unwrap_or_else(|cause| {
+        Error::new(ErrorKind::Corrupt, format!("the data is damaged, or is not {name}: {cause}"))
+    })
 }
 
 /// Decompresses a stream.
@@ -80,9 +130,8 @@ pub(super) struct Decoder<R> {
 }
 
 impl<R: Read> Decoder<R> {
-    pub fn new(codec: Codec, window: usize, input: R) -> Result<Self> {
-        let input = BufReader::with_capacity(128 << 10, input);
-        Ok(Decoder { members: Members::new(codec, window)?, input })
+    pub fn new(members: Members, input: R) -> Self {
+        Decoder { members, input: BufReader::with_capacity(READ_SIZE, input) }
     }
 }
 
@@ -97,7 +146,7 @@ pub(crate) struct Decompressor(Members);
 
 impl Decompressor {
     pub fn new(codec: Codec, window: usize) -> Result<Self> {
-        Members::new(codec, window).map(Decompressor)
+        Members::of(codec, window).map(Decompressor)
     }
 
     /// Appends to `output`, while `output[record_start..]` is within the limit for a record.
@@ -109,7 +158,7 @@ impl Decompressor {
         limits: ReadLimits,
     ) -> Result<()> {
         // Hadoop's zstd writes no frame for no bytes.
-        self.0.between_members = input.is_empty();
+        (self.0.between_members, self.0.written) = (input.is_empty(), 0);
         let (start, mut filled) = (output.len(), output.len());
         loop {
             if filled == output.len() {

@@ -71,6 +71,10 @@ impl Decode for Inflate {
         }
         Ok(step)
     }
+
+    fn allows_padding(&self) -> bool {
+        true
+    }
 }
 
 /// Compresses all of `input` and flushes it.

@@ -8,9 +8,9 @@
 
 use std::io::Write;
 
-use super::Backend;
 use super::decode::{Decode, Step};
 use super::encode::{Compress, Join, Stream};
+use super::{Backend, MAX_WINDOW, MIN_WINDOW};
 use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Hadoop needs a chunk to fit its buffer of 256 KiB, compressed or not.
@@ -52,7 +52,8 @@ impl Backend for Raw {
     fn decode(&self, window: usize) -> Result<Box<dyn Decode>> {
         Ok(Box::new(Unframe {
             raw: *self,
-            window,
+            // A chunk is held twice: compressed and plain.
+            window: (window / 2).clamp(MIN_WINDOW, MAX_WINDOW),
             next: Part::BlockLength,
             gathered: Vec::new(),
             block_left: 0,

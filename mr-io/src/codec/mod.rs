@@ -1,5 +1,5 @@
 //! Hadoop's compression codecs. Each needs the Cargo feature of its [name](Codec::name), and the
-//! feature `compression` turns on all of them.
+//! feature `compression` turns on all of them, and `xz` for input.
 
 #[cfg(feature = "bzip2")]
 mod bzip2;
@@ -7,8 +7,13 @@ mod decode;
 #[cfg(any(feature = "gzip", feature = "deflate"))]
 mod deflate;
 mod encode;
+mod file_codec;
 #[cfg(any(feature = "snappy", feature = "lz4"))]
 mod framed;
+#[cfg(any(feature = "snappy", feature = "lz4"))]
+mod native_frames;
+#[cfg(feature = "xz")]
+mod xz;
 #[cfg(feature = "zstd")]
 mod zstd;
 
@@ -18,11 +23,12 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub(crate) use decode::Decompressor;
-use decode::{Decode, Decoder};
+use decode::{Decode, Decoder, Members};
 pub use encode::Encoder;
 use encode::{Compress, Stream};
+pub(crate) use file_codec::FileCodec;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// A compression format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +50,7 @@ pub enum Codec {
 
 /// The least that a decoder may hold of its stream: the window of `zstd -19`.
 pub const MIN_WINDOW: usize = 8 << 20;
-/// The most that a decoder may hold: the window of `zstd --long`.
+/// What a decoder may hold unless it is told otherwise: the window of `zstd --long`.
 pub const MAX_WINDOW: usize = 128 << 20;
 
 impl Codec {
@@ -89,14 +95,14 @@ impl Codec {
         self.decoder_within(input, MAX_WINDOW)
     }
 
-    /// Like [`decoder`](Self::decoder), for a window or chunk of at most `window` bytes. 8 MiB is
-    /// always allowed.
+    /// Like [`decoder`](Self::decoder), holding at most `window` bytes of the stream. 8 MiB is
+    /// always allowed, and only the part of a declared window that the data fills counts.
     pub fn decoder_within(
         self,
         input: impl Read + Send + 'static,
         window: usize,
     ) -> Result<Box<dyn Read + Send>> {
-        Ok(Box::new(Decoder::new(self, window, input)?))
+        Ok(Box::new(Decoder::new(Members::of(self, window)?, input)))
     }
 
     /// Compresses into `output` on up to `threads` threads.
@@ -137,15 +143,15 @@ impl Codec {
             #[cfg(feature = "lz4")]
             Codec::Lz4 => Ok(&framed::Raw::Lz4),
             #[allow(unreachable_patterns)]
-            _ => {
-                let message = format!(
-                    "this program was built without {self}; turn on mr-core's Cargo feature \
-                     `{self}` or `compression`"
-                );
-                Err(Error::new(ErrorKind::Config, message))
-            }
+            _ => Err(not_built(self.name())),
         }
     }
+}
+
+fn not_built(codec: &str) -> Error {
+    let advice = format!("build it with mr-core's Cargo feature `{codec}` or `compression`");
+    Error::new(ErrorKind::Config, format!("this program was built without {codec}"))
+        .advise(Audience::All, advice)
 }
 
 /// What each codec's module provides.
@@ -176,7 +182,8 @@ impl FromStr for Codec {
         };
         Codec::ALL.into_iter().find(is_named).ok_or_else(|| {
             let known = Codec::ALL.map(Codec::name).join(", ");
-            Error::new(ErrorKind::Config, format!("unknown codec {name:?}; choose from {known}"))
+            Error::new(ErrorKind::Config, format!("unknown codec {name:?}"))
+                .advise(Audience::All, format!("choose from {known}"))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use zstd::stream::raw::{CParameter, DParameter, Decoder, Operation};
+use zstd::zstd_safe::{CParameter, DCtx, DParameter, InBuffer, OutBuffer, get_error_name};
 use zstd::{bulk, stream};
 
 use super::Backend;
@@ -22,14 +22,18 @@ const PARAMETERS: [CParameter; 4] = [
 ];
 /// What one of the library's workers compresses at a time, and the least that it allows.
 const JOB_SIZE: usize = 512 << 10;
+/// The largest window that libzstd supports.
+const MAX_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
 pub(super) struct Zstd;
 
 impl Backend for Zstd {
-    fn decode(&self, window: usize) -> Result<Box<dyn Decode>> {
-        let mut decoder = Decoder::new()?;
-        decoder.set_parameter(DParameter::WindowLogMax(window.ilog2()))?;
-        Ok(Box::new(Frames { decoder, window: 1 << window.ilog2() }))
+    fn decode(&self, _: usize) -> Result<Box<dyn Decode>> {
+        let mut context = DCtx::create();
+        context
+            .set_parameter(DParameter::WindowLogMax(MAX_WINDOW_LOG))
+            .map_err(|code| Error::new(ErrorKind::Io, get_error_name(code)))?;
+        Ok(Box::new(context))
     }
 
     fn compressor(&self) -> Result<Box<dyn Compress>> {
@@ -43,30 +47,23 @@ impl Backend for Zstd {
     }
 }
 
-struct Frames {
-    decoder: Decoder<'static>,
-    window: usize,
-}
-
-impl Decode for Frames {
+impl Decode for DCtx<'static> {
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step, BoxError> {
-        match self.decoder.run_on_buffers(input, output) {
-            Ok(done) => Ok(Step {
-                read: done.bytes_read,
-                written: done.bytes_written,
-                ended: done.remaining == 0,
-            }),
+        let (mut input, mut output) = (InBuffer::around(input), OutBuffer::around(output));
+        match self.decompress_stream(&mut output, &mut input).map_err(get_error_name) {
+            Ok(left) => Ok(Step { read: input.pos(), written: output.pos(), ended: left == 0 }),
             // The crate keeps only the name of libzstd's error code.
-            Err(error) if error.to_string().contains("too much memory") => {
-                let message = format!(
-                    "the zstd window is over the limit of {} bytes; the limit grows with more \
-                     memory or fewer threads, up to 128 MiB",
-                    self.window
-                );
+            Err(name) if name.contains("memory") => {
+                let message = format!("the zstd window does not fit in this process: {name}");
                 Err(Error::new(ErrorKind::Limit, message).into())
             }
-            Err(error) => Err(error.into()),
+            Err(name) => Err(name.into()),
         }
+    }
+
+    // libzstd allocates all of the window, and writes to it from its start.
+    fn held(&self, written: u64) -> u64 {
+        written.min(self.sizeof() as u64)
     }
 }
 

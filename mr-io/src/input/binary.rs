@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::bytes::{Bytes, is_sequential};
+use super::bytes::Bytes;
+use super::content::is_sequential;
 use super::text::misconfigured;
 use super::{InputFormat, Located, Paths, ReadLimits, Source, Split};
 use crate::{Error, ErrorKind, Place, Result};
@@ -26,8 +27,9 @@ pub struct BinaryBatch {
 }
 
 impl BinaryReader {
-    fn open(split: &Split, limits: ReadLimits) -> Result<Self> {
-        let bytes = Bytes::open(&split.source, split.start, limits.max_record)?;
+    fn open(split: &Split, raw: bool, limits: ReadLimits) -> Result<Self> {
+        let bytes = Bytes::open(&split.source, split.start)?;
+        let bytes = if raw { bytes } else { bytes.decompress_by_name(limits.max_window())? };
         let left = if split.unsplittable { u64::MAX } else { split.length };
         Ok(BinaryReader { bytes, limits, offset: split.start, left })
     }
@@ -42,8 +44,7 @@ impl BinaryReader {
     }
 
     fn check_record(&self, size: u64) -> Result<()> {
-        let place = || Place::File(self.bytes.source().path().to_owned());
-        self.limits.check_record(size).map_err(|error| error.at(place()))
+        self.limits.check_record(size).map_err(|error| error.at(self.bytes.source().place()))
     }
 }
 
@@ -54,12 +55,19 @@ impl BinaryReader {
 pub struct FixedLengthInput {
     paths: Paths,
     length: usize,
+    raw: bool,
 }
 
 impl FixedLengthInput {
     /// Reads these files, `length` bytes at a time.
     pub fn new(paths: impl Into<Paths>, length: usize) -> Self {
-        FixedLengthInput { paths: paths.into(), length }
+        FixedLengthInput { paths: paths.into(), length, raw: false }
+    }
+
+    /// Decompresses no file, whatever its extension.
+    #[must_use]
+    pub fn raw(self) -> Self {
+        FixedLengthInput { raw: true, ..self }
     }
 
     fn check_whole_records(&self, source: &Source, size: u64) -> Result<()> {
@@ -86,7 +94,7 @@ impl InputFormat for FixedLengthInput {
     }
 
     fn splits(&self, source: &Arc<Source>, split_size: u64) -> Result<Vec<Split>> {
-        if is_sequential(source) {
+        if source.is_stream() || (is_sequential(source) && !self.raw) {
             return Ok(vec![Split::whole(source)]);
         }
         self.check_whole_records(source, source.size())?;
@@ -94,7 +102,7 @@ impl InputFormat for FixedLengthInput {
     }
 
     fn open(&self, split: &Split, limits: ReadLimits) -> Result<BinaryReader> {
-        let reader = BinaryReader::open(split, limits)?;
+        let reader = BinaryReader::open(split, self.raw, limits)?;
         reader.check_record(self.length as u64)?;
         Ok(reader)
     }
@@ -131,12 +139,19 @@ impl InputFormat for FixedLengthInput {
 #[derive(Clone, Debug)]
 pub struct WholeFileInput {
     paths: Paths,
+    raw: bool,
 }
 
 impl WholeFileInput {
     /// Reads these files.
     pub fn new(paths: impl Into<Paths>) -> Self {
-        WholeFileInput { paths: paths.into() }
+        WholeFileInput { paths: paths.into(), raw: false }
+    }
+
+    /// Decompresses no file, whatever its extension.
+    #[must_use]
+    pub fn raw(self) -> Self {
+        WholeFileInput { raw: true, ..self }
     }
 }
 
@@ -154,7 +169,7 @@ impl InputFormat for WholeFileInput {
     }
 
     fn open(&self, split: &Split, limits: ReadLimits) -> Result<BinaryReader> {
-        let reader = BinaryReader::open(split, limits)?;
+        let reader = BinaryReader::open(split, self.raw, limits)?;
         if reader.bytes.is_plain_file() {
             reader.check_record(split.source.size())?;
         }
@@ -178,6 +193,6 @@ impl InputFormat for WholeFileInput {
     }
 
     fn locate(&self, split: &Split, _: &BinaryBatch, _: u64) -> Result<Located> {
-        Ok(Located { place: Place::File(split.source.path().to_owned()), text: Vec::new() })
+        Ok(Located { place: split.source.place(), text: Vec::new() })
     }
 }

@@ -1,23 +1,26 @@
-//! The bytes of a source, decompressed and turned into UTF-8.
+//! The bytes of a source, as they are stored or through decoders.
 
-use std::io::{Cursor, Read};
+use std::collections::VecDeque;
+use std::io::{self, Read};
 use std::mem;
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::Encoding;
 
 use super::{Source, SourceReader};
-use crate::codec::Codec;
-use crate::{Error, Place, Result};
+use crate::{Error, Result};
 
 /// The bytes of a source, with some read ahead.
 pub struct Bytes {
     source: Arc<Source>,
     origin: Origin,
-    /// Read from `origin` but not yet handed out.
-    pub ahead: Vec<u8>,
     /// `origin` has no more.
+    is_drained: bool,
+    /// Taken from `origin` by [`Self::peek`], and still to be read.
+    peeked: VecDeque<u8>,
+    /// Read, but not yet handed out.
+    pub ahead: Vec<u8>,
+    /// There is no more to read.
     pub at_end: bool,
     /// What the bytes are transcoded from.
     pub encoding: Option<&'static Encoding>,
@@ -32,45 +35,62 @@ enum Origin {
     Stream(Box<dyn Read + Send>),
 }
 
-/// Whether a source can be read only from its start.
-pub fn is_sequential(source: &Source) -> bool {
-    source.is_stream() || Codec::from_path(source.path()).is_some()
-}
-
 impl Bytes {
-    /// Opens a source at `start`, which is 0 unless it is a plain file. A decompressor may hold
-    /// `window` bytes.
-    pub fn open(source: &Arc<Source>, start: u64, window: usize) -> Result<Self> {
+    /// Opens a source as it is stored, at `start`.
+    pub fn open(source: &Arc<Source>, start: u64) -> Result<Self> {
         let mut reader = source.open()?;
         reader.seek_to(start)?;
-        let origin = if let Some(codec) = Codec::from_path(source.path()) {
-            let decoder = codec.decoder_within(reader, window);
-            Origin::Stream(decoder.map_err(|error| error.at(Place::File(source.path().into())))?)
-        } else if source.is_stream() || source.size() == 0 {
+        let origin = if source.is_stream() || source.size() == 0 {
             Origin::Stream(Box::new(reader))
         } else {
             Origin::File { reader, left: source.size().saturating_sub(start) }
         };
-        let source = Arc::clone(source);
-        Ok(Bytes { source, origin, ahead: Vec::new(), at_end: false, encoding: None })
+        Ok(Bytes::new(Arc::clone(source), origin))
     }
 
-    /// Turns the bytes into UTF-8 from what their BOM says, or else from `declared`.
-    pub fn transcode(mut self, declared: &'static Encoding) -> Result<Self> {
-        self.look_ahead(3)?;
-        let encoding = Encoding::for_bom(&self.ahead).map_or(declared, |(encoding, _)| encoding);
-        if encoding == UTF_8 {
-            return Ok(self);
+    fn new(source: Arc<Source>, origin: Origin) -> Self {
+        Bytes {
+            source,
+            origin,
+            is_drained: false,
+            peeked: VecDeque::new(),
+            ahead: Vec::new(),
+            at_end: false,
+            encoding: None,
         }
+    }
+
+    /// At least the next `length` bytes, or all that there are. They are left to be read.
+    pub fn peek(&mut self, length: usize) -> Result<&[u8]> {
+        let mut head = Vec::from(mem::take(&mut self.peeked));
+        self.at_end = self.is_drained;
+        let filled = head.len();
+        let filled = self.read_into(&mut head, filled, length)?;
+        head.truncate(filled);
+        self.at_end &= head.is_empty();
+        self.peeked = head.into();
+        Ok(self.peeked.make_contiguous())
+    }
+
+    /// All that is still to be read.
+    pub fn into_reader(self) -> Box<dyn Read + Send> {
         let rest: Box<dyn Read + Send> = match self.origin {
             Origin::File { reader, .. } => Box::new(reader),
-            Origin::Stream(_) if self.at_end => Box::new(std::io::empty()),
+            // A terminal would wait for a second end of input.
+            Origin::Stream(_) if self.is_drained => Box::new(io::empty()),
             Origin::Stream(stream) => stream,
         };
-        let raw = Cursor::new(mem::take(&mut self.ahead)).chain(rest);
-        let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(raw);
-        let origin = Origin::Stream(Box::new(decoder));
-        Ok(Bytes { origin, at_end: false, encoding: Some(encoding), ..self })
+        Box::new(self.peeked.chain(rest))
+    }
+
+    /// Passes all that is still to be read through the decoder that `wrap` makes.
+    pub fn through(
+        self,
+        wrap: impl FnOnce(Box<dyn Read + Send>) -> Result<Box<dyn Read + Send>>,
+    ) -> Result<Self> {
+        let (source, encoding) = (Arc::clone(&self.source), self.encoding);
+        let decoder = wrap(self.into_reader()).map_err(|error| error.at(source.place()))?;
+        Ok(Bytes { encoding, ..Bytes::new(source, Origin::Stream(decoder)) })
     }
 
     /// Ends a plain file after its next `length` bytes.
@@ -110,7 +130,7 @@ impl Bytes {
         while filled < target && !self.at_end {
             // Growing by what can arrive keeps a small source from zeroing a large buffer.
             let room = match self.origin {
-                Origin::File { left, .. } => left,
+                Origin::File { left, .. } => left + self.peeked.len() as u64,
                 Origin::Stream(_) => buffer.len().max(2 * filled).max(4096) as u64,
             };
             let stop = filled + room.min((target - filled) as u64) as usize;
@@ -123,20 +143,27 @@ impl Bytes {
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let count;
         match &mut self.origin {
+            _ if !self.peeked.is_empty() => {
+                count = self.peeked.read(buffer)?;
+                if self.peeked.is_empty() {
+                    self.peeked.shrink_to_fit();
+                }
+            }
             Origin::File { reader, left } => {
-                let count = reader.read(buffer)?;
+                count = reader.read(buffer)?;
                 *left -= count as u64;
-                self.at_end = *left == 0;
-                Ok(count)
+                self.is_drained = *left == 0;
             }
             Origin::Stream(stream) => {
-                let at_file = |error| Error::from(error).at(Place::File(self.source.path().into()));
-                let count = stream.read(buffer).map_err(at_file)?;
-                self.at_end = count == 0;
-                Ok(count)
+                let at_file = |error| Error::from(error).at(self.source.place());
+                count = stream.read(buffer).map_err(at_file)?;
+                self.is_drained = count == 0;
             }
         }
+        self.at_end = self.is_drained && self.peeked.is_empty();
+        Ok(count)
     }
 
     /// Fails if the file has changed.

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Source;
-use crate::{Error, ErrorKind, Place, Result};
+use crate::{Audience, Error, ErrorKind, Place, Result};
 
 /// Turns files into records, in two steps.
 ///
@@ -120,14 +120,18 @@ impl ReadLimits {
         if size <= self.max_record as u64 { Ok(()) } else { Err(self.record_too_large()) }
     }
 
+    /// The most that a decompressor may hold of a file: half of a budget whose sixteenth is
+    /// [`max_record`](Self::max_record).
+    pub(crate) fn max_window(&self) -> usize {
+        self.max_record.saturating_mul(8)
+    }
+
     #[cold]
-    fn record_too_large(&self) -> Error {
-        let message = format!(
-            "a record is over the limit of {} bytes; the limit grows with more memory (--memory, \
-             Job::memory) or fewer threads, up to 1 GiB",
-            self.max_record
-        );
+    pub(super) fn record_too_large(&self) -> Error {
+        let message = format!("a record is over the limit of {} bytes", self.max_record);
         Error::new(ErrorKind::Limit, message)
+            .advise(Audience::Library, "raise `Job::memory`")
+            .advise(Audience::Command, "raise --memory")
     }
 }
 

@@ -1,14 +1,15 @@
 //! Lines as text, as bytes, or as a key and a value.
 
-use super::text::{Framing, TextFiles, first_of, read_as_text, text_settings};
+use super::text::{BOM, Framing, TextFiles, first_of, read_as_text, text_settings};
 use super::{InputFormat, Paths};
 use crate::Result;
 
 /// Lines of text, as `&str` without their terminator.
 ///
-/// LF, CRLF and a lone CR each end a line, and a BOM at the start of a file is dropped. A file is
+/// LF, CRLF and a lone CR each end a line, and a BOM at the start of one is dropped. A file is
 /// UTF-8 unless a BOM or [`encoding`](Self::encoding) says otherwise, and a line that is not valid
-/// in it is a bad record. A compressed file is recognised by its extension.
+/// in it is a bad record. A compressed file is decompressed, whatever its name. A file of another
+/// known format, such as zip or Parquet, is an error.
 #[derive(Clone, Debug)]
 pub struct TextInput {
     files: TextFiles,
@@ -36,10 +37,24 @@ impl TextInput {
         self
     }
 
-    /// Gives lines as `&[u8]`, which are decoded only if an encoding is named.
-    pub fn bytes(mut self) -> BytesInput {
-        self.files.raw = true;
+    /// Takes a lone CR as part of its line, except in a file that has no LF. CRLF still ends a
+    /// line. This replaces any [`delimiter`](Self::delimiter).
+    #[must_use]
+    pub fn keep_lone_cr(mut self) -> Self {
+        self.files.framing = Framing::LineFeeds;
+        self
+    }
+
+    /// Gives lines as `&[u8]`, which need not be valid UTF-8.
+    pub fn bytes(self) -> BytesInput {
         BytesInput { files: self.files }
+    }
+
+    /// Gives lines as `&[u8]`, cut from each file as it is stored: nothing is decompressed, decoded
+    /// or refused, and a BOM stays.
+    pub fn raw(mut self) -> BytesInput {
+        self.files.raw = true;
+        self.bytes()
     }
 
     /// Gives each line as a key and a value, cut at the first separator.
@@ -63,7 +78,7 @@ impl InputFormat for TextInput {
     }
 }
 
-/// Lines of any bytes, as `&[u8]`. Made by [`TextInput::bytes`].
+/// Lines of any bytes, as `&[u8]`. Made by [`TextInput::bytes`] or [`TextInput::raw`].
 #[derive(Clone, Debug)]
 pub struct BytesInput {
     files: TextFiles,
@@ -86,16 +101,25 @@ impl InputFormat for BytesInput {
     ) -> Result<()> {
         let batch = &*batch;
         let bytes = batch.bytes();
-        if matches!(self.files.framing, Framing::Lines)
-            && !batch.is_transcoded()
-            && memchr::memchr(b'\r', bytes).is_none()
-        {
+        let ends_at_line_feeds = match self.files.framing {
+            Framing::Lines => memchr::memchr(b'\r', bytes).is_none(),
+            ref framing => matches!(framing, Framing::LineFeeds),
+        };
+        if ends_at_line_feeds && !batch.is_transcoded() {
             // The usual batch, whose lines take half the search and no checks.
             let (mut start, mut offset) = (0, batch.offset_of(0));
             let base = batch.offset_of(1) - 1;
             while start < bytes.len() {
                 let end = first_of::<64, 1>(bytes, start, *b"\n");
-                visit(offset, Ok(&bytes[start..end]))?;
+                if bytes[start] == BOM[0] {
+                    let Some(text_start) = batch.text_start(start..end) else { break };
+                    start = text_start;
+                }
+                let line = match &bytes[start..end] {
+                    [line @ .., b'\r'] if end < bytes.len() => line,
+                    line => line,
+                };
+                visit(offset, Ok(line))?;
                 start = end + 1;
                 offset = base + start as u64;
             }

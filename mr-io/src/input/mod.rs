@@ -4,13 +4,16 @@
 mod access_log;
 mod binary;
 mod bytes;
+mod content;
 mod format;
 #[cfg(feature = "json")]
 mod json;
 mod lines;
 mod memory;
 mod paths;
+mod print;
 mod rows;
+mod signature;
 mod source;
 mod text;
 
@@ -23,8 +26,11 @@ pub use json::{BorrowedJson, BorrowedJsonInput, JsonFieldsInput, JsonInput, Json
 pub use lines::{BytesInput, KeyValueInput, TextInput};
 pub use memory::MemoryInput;
 pub use paths::Paths;
+pub use print::print_text;
 #[cfg(feature = "csv")]
 pub use rows::CsvInput;
 pub use rows::{RowBatch, RowInput, RowReader};
 pub use source::{Source, SourceReader};
+#[cfg(feature = "csv")]
+pub(crate) use text::BOM;
 pub use text::{TextBatch, TextOptions, TextReader};

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use crate::fs::attempt;
 #[cfg(feature = "s3")]
 use crate::s3::{Object, ObjectReader};
-use crate::{Error, ErrorKind, Place, Result};
+use crate::{Audience, Error, ErrorKind, Place, Result};
 
 /// Standard input is one stream however many inputs name it.
 static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -26,9 +26,7 @@ pub struct Source {
 /// Where the bytes are. Only this module tells one kind from another.
 #[derive(Debug)]
 enum Storage {
-    File {
-        modified: Option<SystemTime>,
-    },
+    File(Version),
     Pipe {
         taken: AtomicBool,
     },
@@ -36,6 +34,36 @@ enum Storage {
     #[cfg(feature = "s3")]
     Object(Box<Object>),
     Elsewhere,
+}
+
+/// What differs, beside the size, once a file has been written to or replaced.
+#[derive(Debug, PartialEq)]
+struct Version {
+    modified: Option<SystemTime>,
+    /// Differs after `mv`.
+    #[cfg(unix)]
+    inode: u64,
+    /// The time of the inode's last change, which `cp -p` and `touch` cannot set back.
+    #[cfg(unix)]
+    changed: (i64, i64),
+    #[cfg(not(unix))]
+    created: Option<SystemTime>,
+}
+
+impl Version {
+    fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+        Version {
+            modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            inode: metadata.ino(),
+            #[cfg(unix)]
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            #[cfg(not(unix))]
+            created: metadata.created().ok(),
+        }
+    }
 }
 
 impl Source {
@@ -50,8 +78,7 @@ impl Source {
 
     pub(super) fn local(path: PathBuf, metadata: &Metadata) -> Self {
         if metadata.is_file() {
-            let storage = Storage::File { modified: metadata.modified().ok() };
-            Source { path, size: metadata.len(), storage }
+            Source { path, size: metadata.len(), storage: Storage::File(Version::of(metadata)) }
         } else {
             Source { path, size: 0, storage: Storage::Pipe { taken: AtomicBool::new(false) } }
         }
@@ -87,10 +114,10 @@ impl Source {
         matches!(self.storage, Storage::Pipe { .. } | Storage::Stdin)
     }
 
-    /// Fails if it is a file whose size or time of modification changed since it was listed.
+    /// Fails if it is a file that was changed or replaced since it was listed.
     pub fn verify(&self) -> Result<()> {
         match self.storage {
-            Storage::File { .. } => self.compare(|| self.path.metadata()),
+            Storage::File(_) => self.compare(|| self.path.metadata()),
             _ => Ok(()),
         }
     }
@@ -99,7 +126,7 @@ impl Source {
     pub fn open(self: &Arc<Self>) -> Result<SourceReader> {
         let open = || attempt("open", &self.path, || File::open(&self.path));
         let handle = match &self.storage {
-            Storage::File { .. } => Handle::File(open()?),
+            Storage::File(_) => Handle::File(open()?),
             #[cfg(feature = "s3")]
             Storage::Object(object) => Handle::Object(Box::new(ObjectReader::new(*object.clone()))),
             Storage::Pipe { taken } if !taken.swap(true, Relaxed) => {
@@ -109,10 +136,7 @@ impl Source {
                 Handle::Stream(Box::new(io::stdin()))
             }
             Storage::Elsewhere => return Err(self.error(ErrorKind::Config, "is not a file")),
-            _ => {
-                let message = "a pipe can be read only once; save it to a file first";
-                return Err(self.error(ErrorKind::Config, message));
-            }
+            _ => return Err(self.needs_a_file("a pipe can be read only once")),
         };
         let reader = SourceReader { source: Arc::clone(self), handle, position: 0 };
         reader.verify()?;
@@ -121,9 +145,13 @@ impl Source {
 
     fn compare(&self, metadata: impl FnOnce() -> io::Result<Metadata>) -> Result<()> {
         let now = attempt("inspect", &self.path, metadata)?;
-        let same_time =
-            matches!(self.storage, Storage::File { modified } if modified == now.modified().ok());
-        if same_time && now.len() == self.size { Ok(()) } else { Err(self.changed()) }
+        let is_same =
+            matches!(&self.storage, Storage::File(listed) if *listed == Version::of(&now));
+        if is_same && now.len() == self.size { Ok(()) } else { Err(self.changed()) }
+    }
+
+    fn needs_a_file(&self, message: &str) -> Error {
+        self.error(ErrorKind::Config, message).advise(Audience::All, "save it to a file first")
     }
 
     fn changed(&self) -> Error {
@@ -131,7 +159,11 @@ impl Source {
     }
 
     pub(super) fn error(&self, kind: ErrorKind, message: &str) -> Error {
-        Error::new(kind, message).at(Place::File(self.path.clone()))
+        Error::new(kind, message).at(self.place())
+    }
+
+    pub(super) fn place(&self) -> Place {
+        Place::File(self.path.clone())
     }
 }
 
@@ -196,8 +228,7 @@ impl SourceReader {
     }
 
     fn not_seekable(&self) -> Error {
-        let message = "this format cannot be read from a pipe; save it to a file first";
-        self.source.error(ErrorKind::Config, message)
+        self.source.needs_a_file("this format cannot be read from a pipe")
     }
 
     /// Files under `/proc` claim to be empty, and must not be taken at their word.
@@ -205,8 +236,8 @@ impl SourceReader {
         if let Handle::File(file) = &self.handle
             && read_with(&self.source, || read_at(file, &mut [0], 0))? > 0
         {
-            let message = "the file holds data but reports no size; pass it through a pipe";
-            return Err(self.source.error(ErrorKind::Io, message));
+            let error = self.source.error(ErrorKind::Io, "the file holds data but reports no size");
+            return Err(error.advise(Audience::All, "pass it through a pipe"));
         }
         Ok(())
     }

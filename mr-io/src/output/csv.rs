@@ -6,13 +6,14 @@ use super::{
     OutputFormat, PieceBuffer, PieceFormat, PieceWriter, Printable, RecordWriter, TaskOutput,
 };
 use crate::codec::Codec;
+use crate::input::BOM;
 use crate::row::FieldWriter;
 use crate::{Error, ErrorKind, Result, ToFields};
 
 /// Writes a CSV row for each record: the fields of the key, then those of the value.
 ///
-/// A field that holds the separator, a quote or a line break is quoted as in RFC 4180. Rows end in
-/// a line feed.
+/// A field that holds the separator, a quote or a line break is quoted as in RFC 4180. So is the
+/// first field of a row that would look blank. Rows end in a line feed.
 ///
 /// ```
 /// # use mr_io::output::CsvOutput;
@@ -63,14 +64,34 @@ impl CsvOutput {
         let printed = row.write_fields(&mut Quoting(Fields::new(piece, self.separator as u8)));
         printed.inspect_err(|_| piece.truncate(start))?;
         match &mut piece[start..] {
-            [_, .., last] => *last = b'\n',
-            // Readers skip a blank line.
-            _ => {
-                piece.truncate(start);
-                piece.extend_from_slice(b"\"\"\n");
-            }
+            [.., last] => *last = b'\n',
+            [] => piece.push(b'\n'),
+        }
+        if !self.is_visible(piece[start]) {
+            self.protect_start(piece, start);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn is_visible(&self, byte: u8) -> bool {
+        byte.is_ascii_graphic() && byte != self.separator as u8
+    }
+
+    /// Quotes the first field of the row at `start` if a reader would skip the row as blank, or
+    /// would drop its first character as a BOM.
+    #[inline(never)]
+    fn protect_start(&self, piece: &mut Vec<u8>, start: usize) {
+        let row = &piece[start..piece.len() - 1];
+        let is_blank = |c: char| c.is_whitespace() || c == self.separator;
+        if row.starts_with(BOM)
+            || (!row.iter().any(|&byte| self.is_visible(byte))
+                && str::from_utf8(row).is_ok_and(|row| row.chars().all(is_blank)))
+        {
+            let length = memchr::memchr(self.separator as u8, row).unwrap_or(row.len());
+            piece.insert(start + length, b'"');
+            piece.insert(start, b'"');
+        }
     }
 
     fn validate(&self, fields: Option<usize>) -> Result<()> {

@@ -33,9 +33,54 @@ fn a_line_with_no_client_or_no_real_time_is_bad() {
     ] {
         assert_bad(&requests(line)[0], 1, &["expected `client ident user", line]);
     }
-    let line = "example.com:80 192.0.2.1 - - [01/Jan/2023:00:00:00 +0000] \"GET /\"";
-    assert_bad(&requests(line)[0], 1, &["virtual host"]);
     assert_bad(&requests(b"\xff - - [01/Jan/2023:00:00:00 +0000]")[0], 1, &["UTF-8"]);
+}
+
+const REQUEST: &str = "[01/Jan/1970:00:00:00 +0000] \"GET /\" 200 1";
+
+#[test]
+fn a_virtual_host_and_a_port_are_no_part_of_the_client() {
+    for (fields, client) in [
+        ("192.0.2.7:42918 - -", "192.0.2.7"),
+        ("192.0.2.7:42918 - Ann Lee", "192.0.2.7"),
+        ("[2001:db8::1]:443 - -", "2001:db8::1"),
+        ("2001:db8::1:443 - -", "2001:db8::1:443"),
+        ("fe80::1%eth0 - ann", "fe80::1%eth0"),
+        ("255.255.255.255 - -", "255.255.255.255"),
+        ("192.0.2.7.dsl.example.net - ann@example.com", "192.0.2.7.dsl.example.net"),
+        ("example.com:443 192.0.2.7 - -", "192.0.2.7"),
+        ("example.com:443 192.0.2.7:42918 id ann", "192.0.2.7"),
+        ("example.com:443 a.example.net - Ann Lee", "a.example.net"),
+        ("127.0.1.1:80 ::1 - -", "::1"),
+        ("localhost:80 localhost - -", "localhost"),
+    ] {
+        assert_eq!(requests(format!("{fields} {REQUEST}")), [Ok((client.into(), 0))], "{fields}");
+    }
+}
+
+#[test]
+fn anything_else_before_the_client_makes_a_bad_record() {
+    for fields in [
+        "Mar  1 10:00:00 web1 nginx: 192.0.2.7 - -",
+        "2026-03-01T10:00:00Z stdout F 192.0.2.7 - -",
+        "example.com 192.0.2.7 - -",
+        "example.com a.example.net - -",
+        "example.com laptop - ann",
+        "example.com - 192.0.2.7",
+        "example.com:443 - -",
+        "web-1  | 192.0.2.7 - -",
+        "web1 - laptop - -",
+        "web1\t192.0.2.7 - -",
+        "access.log:192.0.2.7 - -",
+        "192.0.2.7, 10.0.0.1 - -",
+        "192.0.2.7,10.0.0.1 - -",
+        "10.0.0.1 192.0.2.7 - -",
+        "10.0.0.1 laptop - -",
+        "192.0.2.7:42918 10.0.0.1:80 - -",
+        "- - -",
+    ] {
+        assert_bad(&requests(format!("{fields} {REQUEST}"))[0], 1, &["before the client"]);
+    }
 }
 
 #[test]

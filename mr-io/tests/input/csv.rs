@@ -11,7 +11,9 @@ fn products(text: &str) -> Vec<Outcome<String>> {
 fn a_quoted_line_break_ends_no_row() {
     assert_eq!(good(products("1,\"x\n2,y\"\n3,z")), ["1=x\n2,y", "3=z"]);
     let saved = "\u{feff}\"product_name\",pid\r\n\"a\r\n\"\"b\",1\r\n\r\n,\r\n\u{feff}5\",2\r\n";
-    assert_eq!(good(products(saved)), ["1=a\r\n\"b", "2=\u{feff}5\""]);
+    assert_eq!(good(products(saved)), ["1=a\r\n\"b", "2=5\""]);
+    let joined = "product_name,pid\na,1\n\u{feff}\"b\nc\",2\n";
+    assert_eq!(good(products(joined)), ["1=a", "2=b\nc"]);
 }
 
 #[test]

@@ -23,18 +23,34 @@ fn a_bom_names_the_encoding_whatever_is_declared() {
 }
 
 #[test]
-fn bytes_are_decoded_only_on_request() {
+fn bytes_follow_a_bom_unless_they_are_raw() {
     let files = Files::new();
-    let format = TextInput::new(files.add("in", b"\xff\xfea\0")).bytes();
-    assert_eq!(good(read(&format, |_, line| line.to_vec())), [b"\xff\xfea\0"]);
-    assert_eq!(good(read(&format.encoding("utf-16le"), |_, line| line.to_vec())), [b"a"]);
+    let format = TextInput::new(files.add("in", b"\xff\xfea\0"));
+    assert_eq!(good(read(&format.clone().bytes(), |_, line| line.to_vec())), [b"a"]);
+    assert_eq!(good(read(&format.raw(), |_, line| line.to_vec())), [b"\xff\xfea\0"]);
+}
+
+#[test]
+fn files_joined_by_cat_lose_each_bom() {
+    let (files, text) =
+        (Files::new(), "\u{feff}a\n\u{feff}a\r\n\u{feff}\u{feff}，\u{feff}\n\u{feff}");
+    let expected = ["a", "a", "，\u{feff}"];
+    let own = |_, line: &[u8]| String::from_utf8(line.into()).unwrap();
+    for bytes in [text.into(), text.replace('\r', "").into(), utf16(text, u16::to_le_bytes)] {
+        let format = TextInput::new(files.add("in", bytes));
+        assert_eq!(good(lines(&format)), expected);
+        assert_eq!(good(read(&format.clone().bytes(), own)), expected);
+        assert_eq!(good(read(&format.keep_lone_cr().bytes(), own)), expected);
+    }
+    let raw = TextInput::new(files.add("in", text)).raw();
+    assert_eq!(good(read(&raw, own)), text.lines().collect::<Vec<_>>());
 }
 
 #[test]
 fn gbk_is_read_if_declared_and_refused_if_not() {
     let files = Files::new();
     let format = RowInput::<Product>::new(files.add("in", b"02\tx\n01\t\xd0\xa1\xc3\xd7\n"));
-    assert_bad(&read(&format, show_product)[1], 2, &["not valid UTF-8", "--encoding"]);
+    assert_bad(&read(&format, show_product)[1], 2, &["not valid UTF-8", "`.encoding(..)`"]);
     let options = TextOptions { encoding: Some("GBK".into()), ..TextOptions::default() };
     assert_eq!(good(read(&format.options(&options), show_product)), ["2=x", "1=小米"]);
 }
@@ -61,11 +77,45 @@ fn malformed_bytes_in_a_declared_encoding_are_bad_records() {
 }
 
 #[test]
-fn utf16_without_a_bom_names_the_flag() {
+fn utf16_without_a_bom_is_refused_until_it_is_named() {
     let files = Files::new();
-    let format = RowInput::<Product>::new(files.add("in", utf16("1\tx\n", u16::to_le_bytes)));
-    assert_bad(&read(&format, show_product)[0], 1, &["--encoding utf-16le"]);
-    assert_eq!(good(read(&format.encoding("utf-16le"), show_product)), ["1=x"]);
+    for text in ["1\tx\n", "one long line", "小米上海\n华为深圳\n", "привет\r\nмир\r\n"]
+    {
+        for (label, order) in
+            [("utf-16le", u16::to_le_bytes as fn(_) -> _), ("utf-16be", u16::to_be_bytes)]
+        {
+            let format = TextInput::new(files.add("in", utf16(text, order)));
+            assert_says(&failure(&format.clone().bytes()), &["in: ", "UTF-16", label]);
+            assert!(good(lines(&format.encoding(label))).iter().eq(text.lines()));
+        }
+    }
+}
+
+#[test]
+fn nuls_between_letters_can_be_meant() {
+    let files = Files::new();
+    let format = TextInput::new(files.add("in", "a\0".repeat(9)));
+    assert_eq!(good(lines(&format.clone().delimiter("\0"))), ["a"; 9]);
+    assert_eq!(good(lines(&format.encoding("utf-8"))), ["a\0".repeat(9)]);
+}
+
+#[test]
+fn utf32_is_refused_by_name() {
+    let files = Files::new();
+    for text in ["\u{feff}米\n", "a\nb\n"] {
+        for order in [u32::to_le_bytes, u32::to_be_bytes] {
+            let bytes: Vec<_> = text.chars().flat_map(|c| order(c.into())).collect();
+            assert_says(&failure(&TextInput::new(files.add("in", bytes))), &["UTF-32"]);
+        }
+    }
+}
+
+#[test]
+fn no_encoding_is_advised_for_binary_data() {
+    let files = Files::new();
+    let outcomes = lines(&TextInput::new(files.add("in", b"\x07\xff\0\x80")));
+    assert_bad(&outcomes[0], 1, &["binary data"]);
+    assert!(!format!("{outcomes:?}").contains("encoding"));
 }
 
 #[cfg(feature = "gzip")]

@@ -27,6 +27,32 @@ fn a_file_that_changes_while_it_is_read_is_an_error() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_replaced_by_one_of_equal_size_and_time_is_an_error() {
+    let files = Files::new();
+    let add = |name, text| {
+        let path = files.add(name, text);
+        File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        path
+    };
+    for is_moved in [true, false] {
+        let format = TextInput::new(add("in", "a\na\na\na\n"));
+        let splits = splits(&format, 4).unwrap();
+        let read = |split| read_split(&format, split, LIMITS, &mut Default::default(), &|_, _| ());
+        read(&splits[0]).unwrap();
+        if is_moved {
+            fs::rename(add("new", "b\nb\nb\nb\n"), files.root().join("in")).unwrap();
+        } else {
+            // The file system's clock has coarse ticks.
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            add("in", "b\nb\nb\nb\n");
+        }
+        assert_says(&read(&splits[1]).unwrap_err().to_string(), &["in: ", "changed"]);
+        assert!(splits[0].source.verify().is_err());
+    }
+}
+
 #[test]
 fn a_file_that_goes_after_it_is_listed_is_an_error() {
     let files = Files::new();

@@ -32,6 +32,7 @@ fn round(files: &Files, rng: &mut Rng) {
     check(&TextInput::new(&path).encoding("gbk"), rng, line);
     check(&TextInput::new(&path).delimiter(pieces[rng.usize(..pieces.len())]), rng, line);
     check(&TextInput::new(&path).bytes(), rng, |offset, line| format!("{offset} {line:?}"));
+    check(&TextInput::new(&path).keep_lone_cr(), rng, line);
     check(&RowInput::<Product>::new(&path), rng, show_product);
     check(&RowInput::<Product>::new(&path).blank_separated(), rng, show_product);
     #[cfg(feature = "csv")]

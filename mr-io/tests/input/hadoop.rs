@@ -55,6 +55,11 @@ fn every_split_has_hadoops_records() {
                 let unsplit = expected[&0].clone();
                 expected.values_mut().for_each(|splits| splits.clone_from(&unsplit));
             }
+            "bom" => {
+                for (_, line) in expected.values_mut().flatten().flatten() {
+                    *line = String::from_utf8_lossy(line).replace('\u{feff}', "").into();
+                }
+            }
             "delim-prefix-repeat" => expected.retain(|size, _| ![2, 3, 4, 6, 12].contains(size)),
             "nline-leading-empty" => {
                 _ = expected

@@ -1,4 +1,4 @@
-use mr_io::input::{InputFormat, MemoryInput, TextInput};
+use mr_io::input::{InputFormat, MemoryInput, ReadLimits, TextInput};
 
 use crate::harness::*;
 
@@ -33,6 +33,36 @@ fn random_lines_equal_a_plain_split() {
         });
         let tasks: Vec<_> = tasks.filter(|task| !task.is_empty() || !found.is_empty()).collect();
         assert_eq!(tasks, found.chunks(count).collect::<Vec<_>>(), "{text:?}");
+    }
+}
+
+#[test]
+fn a_lone_cr_can_be_kept_unless_there_is_no_lf() {
+    let (files, mut rng) = (Files::new(), fastrand::Rng::with_seed(8));
+    for round in 0..150 {
+        let text = random_text(&mut rng, &["a", "米", "\r", "\n", "\r\n"][..3 + round % 3], 15);
+        let expected = match text.contains('\n') {
+            true => text.lines().map(String::from).collect(),
+            false => without_last_empty(text.split('\r')),
+        };
+        let format = TextInput::new(files.add("in", &text)).keep_lone_cr();
+        assert_eq!(good(read(&format, |_, line| line.to_owned())), expected, "{text:?}");
+        let own = |_, line: &[u8]| String::from_utf8(line.into()).unwrap();
+        assert_eq!(good(read(&format.bytes(), own)), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn a_late_lf_keeps_every_cr_before_it() {
+    let (files, returns) = (Files::new(), "a\r".repeat(10_000));
+    let read = |end: &str, split_size, max_record| {
+        let format = TextInput::new(files.add("in", [&returns, end].concat())).keep_lone_cr();
+        read_with(&format, split_size, ReadLimits { max_record, ..LIMITS }, |_, line| line.len())
+    };
+    for split_size in [5000, UNSPLIT] {
+        assert_eq!(good(read("b\nc", split_size, 30_000).unwrap()), [20_001, 1]);
+        assert_says(&read("b\nc", split_size, 9000).unwrap_err().to_string(), &["over the limit"]);
+        assert_eq!(good(read("", split_size, 9000).unwrap()), [1; 10_000]);
     }
 }
 
@@ -82,6 +112,7 @@ fn settings_that_cannot_work_are_refused() {
     assert_says(&failure(&TextInput::new("x").delimiter("")), &["delimiter"]);
     assert_says(&failure(&TextInput::new("x").lines_per_task(0)), &["one line"]);
     assert_says(&failure(&TextInput::new("x").key_value().separator("")), &["separator"]);
+    assert_says(&failure(&TextInput::new("x").raw().encoding("gbk")), &["raw"]);
     assert_says(&failure(&TextInput::new("x").encoding("klingon")), &["klingon", "gbk"]);
 }
 

@@ -9,9 +9,11 @@ mod encodings;
 mod faults;
 #[path = "../common/fixtures.rs"]
 mod fixtures;
+mod formats;
 mod fuzz;
 mod hadoop;
 mod harness;
+mod headers;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "json")]

@@ -32,6 +32,12 @@ fn paths_give_their_files_by_name() {
         ("logs/*.{txt,log,none}", "logs/a.log logs/b.txt"),
         ("{logs/{a,b}.*,logs/a.log}", "logs/a.log logs/b.txt"),
         ("logs/[b-c].*", "logs/b.txt logs/c.csv"),
+        ("out/part-[^0]", "out/part-1"),
+        ("out/part-[!0]", "out/part-1"),
+        ("out/part-[0^]", "out/part-0"),
+        ("logs/[^]a].[^c]*", "logs/b.txt"),
+        ("logs/**", "logs/a.log logs/b.txt logs/c.csv logs/old/d.log"),
+        ("logs/**/*", "logs/a.log logs/b.txt logs/c.csv logs/old/d.log"),
         ("odd/[x].txt", "odd/[x].txt"),
     ] {
         assert_eq!(names(files.root().join(path)), expected, "{path}");
@@ -44,10 +50,32 @@ fn paths_give_their_files_by_name() {
 fn a_directory_inside_a_directory_is_read_only_on_request() {
     let files = tree();
     let logs = files.root().join("logs");
-    assert_says(&failure(&TextInput::new(&logs)), &["old: ", "--recursive"]);
+    assert_says(&failure(&TextInput::new(&logs)), &["old: ", "`.recursive(true)`"]);
     let all = "logs/a.log logs/b.txt logs/c.csv logs/old/d.log";
     assert_eq!(names(Paths::from(&logs).recursive(true)), all);
     assert_eq!(splits(&TextInput::new(&logs).recursive(true), UNSPLIT).unwrap().len(), 4);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_but_give_no_directory_twice() {
+    let files = tree();
+    let links = [
+        (".", "logs/self"),
+        ("..", "logs/old/up"),
+        ("..", "logs/root"),
+        ("old", "logs/recent"),
+        ("../out", "logs/results"),
+    ];
+    for (target, link) in links {
+        std::os::unix::fs::symlink(target, files.root().join(link)).unwrap();
+    }
+    let logs = files.root().join("logs");
+    let all = "logs/a.log logs/b.txt logs/c.csv logs/old/d.log out/part-0 out/part-1";
+    assert_eq!(names(logs.join("**/*.log")), "logs/a.log logs/old/d.log");
+    assert_eq!(names(logs.join("*/d.log")), "logs/old/d.log");
+    assert_eq!(names(logs.join("**")), all);
+    assert_eq!(names(Paths::from(&logs).recursive(true)), all);
 }
 
 #[cfg(unix)]
@@ -65,6 +93,7 @@ fn what_cannot_be_found_is_named() {
     let files = tree();
     assert_says(&failure(&TextInput::new(files.root().join("none"))), &["none: cannot read"]);
     assert_says(&failure(&TextInput::new(files.root().join("*.no"))), &["*.no: no file matches"]);
+    assert_says(&failure(&TextInput::new(files.root().join("[^[:digit:]]*"))), &["0-9"]);
     assert_says(&failure(&TextInput::new("hdfs://data/x")), &["hdfs://", "file://"]);
     assert_says(&failure(&TextInput::new("{a,b}".repeat(30))), &["over 10000"]);
 }

@@ -38,6 +38,8 @@ fn ordinary_ways_of_saving_give_the_clean_result() {
         "productName\tnote\tpid\nfig\tx\t1\n小米\t\t2\n",
         "\tpid\tproduct_name\n0\t1\tfig\n1\t2\t小米\n",
         "\"pid\"\t\"product_name\"\n\"1\"\t\"fig\"\n2\t\"小米\"\n",
+        "\u{feff}1\tfig\n\u{feff}\u{feff}2\t小米\n\u{feff}",
+        "product_name\tpid\nfig\t1\n\u{feff}\"小米\"\t2\n",
         "pid\tproduct_name\n1\tfig\n\u{feff}pid\tproduct_name\n2\t小米\n",
     ] {
         assert_eq!(good(products(text)), ["1=fig", "2=小米"], "{text:?}");
@@ -65,20 +67,27 @@ fn quotes_mean_what_a_spreadsheet_means() {
 }
 
 #[test]
+fn a_quote_after_a_backslash_is_not_kept_as_text() {
+    let outcomes = products("1\t\"5\\\" nail\"\n2\t\"C:\\dir\\\"\n");
+    assert_bad(&outcomes[0], 1, &["backslash", "`.literal_quotes()`"]);
+    assert_eq!(outcomes[1], Ok("2=C:\\dir\\".into()));
+}
+
+#[test]
 fn a_bad_row_says_what_is_wrong_and_the_rest_are_read() {
     let outcomes = products("1\ta\noops\tb\n2,c\n3\td\te\n4294967296\tf\n5\tg\n");
     assert_bad(&outcomes[1], 2, &["`pid`", "\"oops\"", "u32"]);
-    assert_bad(&outcomes[2], 3, &["pid, product_name", "found 1", "--separator ','"]);
+    assert_bad(&outcomes[2], 3, &["pid, product_name", "found 1", "`.separator(',')`"]);
     assert_bad(&outcomes[3], 4, &["expected 2", "found 3"]);
     assert_bad(&outcomes[4], 5, &["too large"]);
     assert_eq!(outcomes[5], Ok("5=g".into()));
-    assert_bad(&products("pid,product_name\n1,a\n")[0], 1, &["--separator ','"]);
+    assert_bad(&products("pid,product_name\n1,a\n")[0], 1, &["`.separator(',')`"]);
 }
 
 #[test]
 fn a_title_is_a_bad_record_and_the_header_below_it_counts() {
     let outcomes = products("Prices\n\nproduct_name\tpid\n7\t1\n");
-    assert_bad(&outcomes[0], 1, &["above the header", "--skip-bad"]);
+    assert_bad(&outcomes[0], 1, &["above the header", "`Job::skip_bad`"]);
     assert_eq!(outcomes[1..], [Ok("1=7".into())]);
 }
 

@@ -147,11 +147,9 @@ fn stored_bytes_hold_no_time_or_system() {
 }
 
 #[test]
-#[cfg(all(feature = "zstd", feature = "lz4"))]
-fn huge_windows_and_chunks_are_refused_before_allocating() {
+#[cfg(feature = "lz4")]
+fn huge_chunks_are_refused_before_allocating() {
     let peak = allocation_counter::measure(|| {
-        // The last byte asks for a window of 1 GiB.
-        assert_fails(decode(Codec::Zstd, &from_hex("28b52ffd00a0")), ErrorKind::Limit, &["window"]);
         let chunk = from_hex("7fffffff7ffffff000");
         assert_fails(decode(Codec::Lz4, &chunk), ErrorKind::Limit, &["2147483632 bytes"]);
         let block = from_hex("7fffffff000000021061");

@@ -1,8 +1,9 @@
 use fastrand::Rng;
 use mr_io::ErrorKind::Config;
+use mr_io::input::CsvInput;
 use mr_io::output::CsvOutput;
 
-use crate::harness::random_text;
+use crate::harness::{Files, good, random_text, read};
 use crate::support::*;
 
 #[test]
@@ -18,6 +19,31 @@ fn quotes_only_what_needs_it() {
 #[test]
 fn an_empty_row_is_not_a_blank_line() {
     assert_eq!(printed(&CsvOutput, &[(String::new(), ())]), "\"\"\n");
+}
+
+#[test]
+fn rows_that_look_blank_are_read_back() {
+    #[derive(mr_derive::Row)]
+    #[mr(crate = mr_io)]
+    struct One {
+        a: String,
+    }
+    #[derive(mr_derive::Row)]
+    #[mr(crate = mr_io)]
+    struct Two {
+        a: String,
+        b: String,
+    }
+
+    let files = Files::new();
+    let texts = ["", "a", " ", "", "\u{3000}", "\u{feff}", "\u{feff}米", "米"].map(String::from);
+    let ones = texts.clone().map(|text| (text, ()));
+    let input = CsvInput::<One>::new(files.add("in", printed(&CsvOutput.header(["a"]), &ones)));
+    assert_eq!(good(read(&input, |_, one| one.a)), texts);
+
+    let twos = texts.map(|text| (text, String::new()));
+    let input = CsvInput::<Two>::new(files.add("in", printed(&CsvOutput, &twos))).header(false);
+    assert_eq!(good(read(&input, |_, two| (two.a, two.b))), twos);
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub use self::key::JsonKey;
 use super::text::{TextFiles, read_as_text, text_settings};
 use super::{InputFormat, Paths, TextBatch};
 use crate::row::excerpt;
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// A type that borrows from a line of JSON, for [`BorrowedJsonInput`].
 ///
@@ -108,9 +108,11 @@ fn parse_lines<'a, T>(
 fn bad_json(line: &str, cause: &serde_json::Error) -> Error {
     // serde counts lines from the record, and would contradict the place.
     let cause = cause.to_string().replace(" at line 1 column ", " at column ");
-    let hint = match line.trim() {
-        "[" | "{" => "; JSON Lines has one whole value on each line",
-        _ => "",
-    };
-    Error::new(ErrorKind::BadRecord, format!("{cause} in {}{hint}", excerpt(line)))
+    let error = Error::new(ErrorKind::BadRecord, format!("{cause} in {}", excerpt(line)));
+    match line.trim() {
+        "[" | "{" => {
+            error.advise(Audience::All, "write JSON Lines, with one whole value on each line")
+        }
+        _ => error,
+    }
 }

@@ -39,7 +39,13 @@ impl Node for PathBuf {
     }
 
     fn child(&self, name: &OsStr, _is_last: bool) -> Result<Option<Self>> {
-        Ok(Some(self.join(name)).filter(|path| exists(path)))
+        let path = self.join(name);
+        let exists = attempt("list", or_dot(self), || match path.symlink_metadata() {
+            // Taking this for no match would leave a directory's files out unnoticed.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            found => Ok(found.is_ok()),
+        })?;
+        Ok(exists.then_some(path))
     }
 
     fn children(&self, _stem: &str) -> Result<Vec<Self>> {
@@ -50,5 +56,9 @@ impl Node for PathBuf {
     fn source(&self) -> Result<Option<Source>> {
         let metadata = attempt("read", self, || self.metadata())?;
         Ok((!metadata.is_dir()).then(|| Source::local(self.clone(), &metadata)))
+    }
+
+    fn real_path(directory: &Path) -> Result<PathBuf> {
+        attempt("list", or_dot(directory), || or_dot(directory).canonicalize())
     }
 }

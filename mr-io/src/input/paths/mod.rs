@@ -4,24 +4,27 @@ mod local;
 mod pattern;
 #[cfg(feature = "s3")]
 mod s3;
+mod visited;
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::visited::Visited;
 use super::Source;
 use crate::location::Location;
-use crate::{BoxError, Error, ErrorKind, Place, Result};
+use crate::{Audience, BoxError, Error, ErrorKind, Place, Result};
 
 /// The files of an input. Made with `into()` from one path or from several.
 ///
 /// A path is a file, a directory, a named pipe, `-` for standard input, a `file://` URI, or a glob
-/// with `*`, `**`, `?`, `[a-b]` and `{a,b}`. A path that exists is never read as a glob. With the
+/// with `*`, `**`, `?`, `[a-b]`, `[^a-b]` and `{a,b}`. A path that exists is never read as a glob. With the
 /// `s3` feature, `s3://bucket/key` is an object, a prefix or a glob.
 ///
 /// Paths are read in the order given, and the files of each by name. Names that start with `_` or
-/// `.` are skipped, unless they are spelled out.
+/// `.` are skipped, unless they are spelled out. Symbolic links are followed, but one path gives no
+/// file of a directory twice.
 #[derive(Clone, Debug, Default)]
 pub struct Paths {
     paths: Vec<PathBuf>,
@@ -53,30 +56,48 @@ impl Paths {
         Ok(sources)
     }
 
-    fn add(&self, named: &[impl Node], sources: &mut Vec<Arc<Source>>) -> Result<()> {
+    /// Adds the files of what one path `named`.
+    fn add<N: Node>(&self, named: &[N], sources: &mut Vec<Arc<Source>>) -> Result<()> {
+        let (mut files, mut visited) = (Vec::new(), Visited::default());
         for node in named {
             match node.source()? {
-                Some(source) => sources.push(Arc::new(source)),
-                None => self.add_directory(node, sources)?,
+                Some(source) => files.push(source),
+                None if visited.start_at(node)? => {
+                    self.add_directory(node, &mut visited, &mut files)?
+                }
+                None => {}
             }
         }
+        if named.len() > 1 {
+            files = visited::each_once::<N>(files)?;
+        }
+        sources.extend(files.into_iter().map(Arc::new));
         Ok(())
     }
 
-    fn add_directory(&self, directory: &impl Node, sources: &mut Vec<Arc<Source>>) -> Result<()> {
+    fn add_directory(
+        &self,
+        directory: &impl Node,
+        visited: &mut Visited,
+        files: &mut Vec<Source>,
+    ) -> Result<()> {
         for node in visible_children(directory, "")? {
             match node.source()? {
                 Some(source) if source.is_stream() => {
-                    let message = "is not a regular file; name it outright to read it";
-                    return Err(refuse(node.path(), message));
+                    let error = refuse(node.path(), "is not a regular file");
+                    return Err(error.advise(Audience::All, "name it outright to read it"));
                 }
-                Some(source) => sources.push(Arc::new(source)),
-                None if self.recursive => self.add_directory(&node, sources)?,
-                None => {
-                    let message = "is a directory inside an input directory; read it too with \
-                                   --recursive (.recursive(true)), or choose files with a glob";
-                    return Err(refuse(node.path(), message));
+                Some(source) => files.push(source),
+                None if !self.recursive => {
+                    return Err(refuse(node.path(), "is a directory inside an input directory")
+                        .advise(Audience::Library, "read it too with `.recursive(true)`")
+                        .advise(Audience::Command, "read it too with --recursive")
+                        .advise(Audience::All, "choose files with a glob"));
                 }
+                None if visited.descend(directory, &node)? => {
+                    self.add_directory(&node, visited, files)?
+                }
+                None => {}
             }
         }
         Ok(())
@@ -107,6 +128,11 @@ trait Node: Clone {
 
     /// `None` for a directory.
     fn source(&self) -> Result<Option<Source>>;
+
+    /// The one path that a directory has, by whatever links it was reached.
+    fn real_path(directory: &Path) -> Result<PathBuf> {
+        Ok(directory.to_owned())
+    }
 
     fn name(&self) -> &OsStr {
         self.path().file_name().unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::{Node, not_found, refuse, visible_children};
+use super::{Node, Visited, not_found, refuse, visible_children};
 use crate::{BoxError, Result};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -64,18 +64,56 @@ fn find_matches<N: Node>(base: N, parts: &[&OsStr], matches: &mut Vec<N>) -> Res
     let Some((stem, _)) = text.split_once(WILDCARDS).filter(|_| base.is_directory()) else {
         return Ok(());
     };
-    let pattern =
-        glob::Pattern::new(&text).map_err(|cause| refuse(&base.path().join(part), cause))?;
-    let any_depth = text == "**";
-    if any_depth && !rest.is_empty() {
-        find_matches(base.clone(), rest, matches)?;
+    if text == "**" {
+        let mut visited = Visited::default();
+        visited.start_at(&base)?;
+        return find_at_any_depth(base, rest, &mut visited, matches);
     }
+    let pattern = compile(&text).map_err(|cause| refuse(&base.path().join(part), cause))?;
     for node in visible_children(&base, stem)? {
-        if any_depth && node.is_directory() {
-            find_matches(node, parts, matches)?;
-        } else if pattern.matches(&node.name().to_string_lossy()) {
+        if pattern.matches(&node.name().to_string_lossy()) {
             find_matches(node, rest, matches)?;
         }
     }
     Ok(())
+}
+
+/// Matches what follows `**` in `base`, and in each directory below it.
+fn find_at_any_depth<N: Node>(
+    base: N,
+    rest: &[&OsStr],
+    visited: &mut Visited,
+    matches: &mut Vec<N>,
+) -> Result<()> {
+    if !rest.is_empty() {
+        find_matches(base.clone(), rest, matches)?;
+    }
+    for node in visible_children(&base, "")? {
+        if !node.is_directory() {
+            matches.extend(rest.is_empty().then_some(node));
+        } else if visited.descend(&base, &node)? {
+            find_at_any_depth(node, rest, visited, matches)?;
+        }
+    }
+    Ok(())
+}
+
+/// The `glob` crate negates a class only by `!`. Hadoop and the shells also do by `^`.
+fn compile(name: &str) -> Result<glob::Pattern, BoxError> {
+    let (mut pattern, mut rest) = (String::new(), name);
+    while let Some((before, class)) = rest.split_once('[') {
+        let (opening, members) =
+            class.strip_prefix(['^', '!']).map_or(("[", class), |rest| ("[!", rest));
+        // The first member may be `]`.
+        let end = members.char_indices().skip(1).find(|&(_, member)| member == ']');
+        let (members, after) = members.split_at(end.map_or(members.len(), |(at, _)| at));
+        if members.contains("[:") {
+            return Err(
+                "a class such as [:digit:] is not supported, but a range such as 0-9 is".into()
+            );
+        }
+        pattern.extend([before, opening, members]);
+        rest = after;
+    }
+    Ok(glob::Pattern::new(&(pattern + rest))?)
 }

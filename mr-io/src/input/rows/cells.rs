@@ -1,10 +1,10 @@
 //! Cutting any row into cells, whatever it holds.
 
 use crate::input::TextBatch;
-use crate::input::text::{End, Framing, Scanner, line_end};
+use crate::input::text::{End, Framing, Scanner, after_boms, line_end};
 use crate::row::excerpt;
 use crate::writable::scan::to_str;
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// Without a limit, a long line of separators would take 16 times its size in cells.
 pub const MAX_COLUMNS: usize = 1 << 16;
@@ -21,6 +21,12 @@ pub enum Dialect<'a> {
     Csv {
         separator: u8,
     },
+}
+
+impl Dialect<'_> {
+    pub fn is_csv(self) -> bool {
+        !matches!(self, Dialect::Separated { .. } | Dialect::Blanks)
+    }
 }
 
 /// The bytes that give a row its shape, where each is a single byte.
@@ -108,6 +114,7 @@ impl<'a> Cells<'a> {
     /// Cuts the row at `start`. Gives its text and the start of the next.
     #[inline]
     pub fn cut(&mut self, start: usize) -> (Result<&'a str>, usize) {
+        let start = after_boms(self.batch.bytes(), start);
         match self.cut_at_marks(start) {
             Some(end) => (Ok(&self.text[start..end.text]), end.next),
             None => self.cut_any(start),
@@ -234,16 +241,18 @@ impl<'a> Cells<'a> {
     ) -> Result<Option<(&'a str, Option<&'a str>)>> {
         let Some(inside) = text.strip_prefix('"') else { return Ok(None) };
         let (length, escapes) = quoted_length(inside).ok_or_else(|| {
-            let message = format!(
-                "the quote that opens {} is not closed on its line; read fields with line breaks \
-                 through CsvInput, or quotes as text with --literal-quotes",
-                excerpt(text)
-            );
-            Error::new(ErrorKind::BadRecord, message)
+            let message =
+                format!("the quote that opens {} is not closed on its line", excerpt(text));
+            misquoted(message)
+                .advise(Audience::Library, "read fields with line breaks through `CsvInput`")
         })?;
         let (padding, rest) = cut_at(&inside[length + 1..], separator);
         // No spreadsheet writes `"Best" pears`, so those quotes are text.
         if !is_blank(padding) {
+            if inside[..length].ends_with('\\') {
+                let message = format!("a quote in {} is escaped by a backslash", excerpt(text));
+                return Err(misquoted(message).advise(Audience::All, "write that quote twice"));
+            }
             return Ok(None);
         }
         let cell =
@@ -282,6 +291,13 @@ impl<'a> Cells<'a> {
 #[inline(never)]
 fn copy_piece(piece: &[u8], room: &mut [u8]) {
     room[..piece.len()].copy_from_slice(piece);
+}
+
+#[cold]
+fn misquoted(message: String) -> Error {
+    Error::new(ErrorKind::BadRecord, message)
+        .advise(Audience::Library, "take quotes as text with `.literal_quotes()`")
+        .advise(Audience::Command, "take quotes as text with --literal-quotes")
 }
 
 #[cold]

@@ -9,13 +9,16 @@ use super::{RowBatch, RowInput, RowReader};
 use crate::input::text::{End, Framing, UnquotedBreaks, misconfigured, text_settings};
 use crate::input::{InputFormat, Located, Paths, ReadLimits, Source, Split};
 use crate::row::excerpt;
-use crate::{Error, ErrorKind, Result, Row};
+use crate::{Audience, Error, ErrorKind, Result, Row};
 
 /// CSV, each row read as an `R`, which derives `Row`.
 ///
 /// It differs from [`RowInput`] in its separator, a comma, and in that a quoted field may hold line
 /// breaks. Only what comes before a line break tells whether it ends a row, so a file is never
 /// split: one thread at a time finds where rows end, and all threads parse them.
+///
+/// CSV usually has a header. Where every field is text and the first row names none of them,
+/// nothing tells it from data, so the job fails unless [`header`](Self::header) says which it is.
 pub struct CsvInput<R>(RowInput<R>);
 
 impl<R> Clone for CsvInput<R> {
@@ -38,6 +41,12 @@ impl<R: Row> CsvInput<R> {
     #[must_use]
     pub fn separator(self, separator: impl Into<String>) -> Self {
         CsvInput(self.0.separator(separator))
+    }
+
+    /// States whether each file has a header, as [`RowInput::header`] does.
+    #[must_use]
+    pub fn header(self, has_header: bool) -> Self {
+        CsvInput(self.0.header(has_header))
     }
 }
 
@@ -92,11 +101,9 @@ pub fn row_end(bytes: &[u8], start: usize, separator: u8) -> (End, bool) {
 
 #[cold]
 pub fn stray_quote(row: &str) -> Error {
-    let message = format!(
-        "a quoted field in {} does not end with a quote; a quote inside one is written twice",
-        excerpt(row)
-    );
+    let message = format!("a quoted field in {} does not end with a quote", excerpt(row));
     Error::new(ErrorKind::BadRecord, message)
+        .advise(Audience::All, "write a quote inside one twice")
 }
 
 /// Takes the quotes out of rows.

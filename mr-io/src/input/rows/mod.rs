@@ -3,6 +3,7 @@
 mod cells;
 #[cfg(feature = "csv")]
 mod csv;
+mod find_header;
 mod header;
 mod parse;
 mod plain;
@@ -21,13 +22,16 @@ use crate::{Result, Row};
 /// Lines of delimited text, each read as an `R`, which derives `Row`.
 ///
 /// Fields are separated by tabs and stand in the struct's order, unless a file has a header: a row
-/// that names every field, in any letter case and order, among any other columns. Blank rows are
+/// that names every field, in any letter case and order, among any other columns. One that names
+/// only some is an error, and [`header`](Self::header) states what cannot be told. Blank rows are
 /// skipped. A field in double quotes is read as a spreadsheet means it, but must end on its line.
 ///
 /// Lines, encodings and compression are as for [`TextInput`](super::TextInput).
 pub struct RowInput<R> {
     files: TextFiles,
     blank_separated: bool,
+    /// Whether each file has a header, if the caller has said.
+    has_header: Option<bool>,
     row: PhantomData<fn() -> R>,
 }
 
@@ -40,7 +44,8 @@ impl<R> Clone for RowInput<R> {
 impl<R: Row> RowInput<R> {
     /// Reads these files.
     pub fn new(paths: impl Into<Paths>) -> Self {
-        RowInput { files: TextFiles::new(paths.into()), blank_separated: false, row: PhantomData }
+        let files = TextFiles::new(paths.into());
+        RowInput { files, blank_separated: false, has_header: None, row: PhantomData }
     }
 
     text_settings!(files);
@@ -63,6 +68,16 @@ impl<R: Row> RowInput<R> {
     #[must_use]
     pub fn literal_quotes(mut self) -> Self {
         self.files.options.literal_quotes = true;
+        self
+    }
+
+    /// States whether each file has a header.
+    ///
+    /// With `true`, a header that has other names than the fields is skipped, and the columns are
+    /// taken in the struct's order. With `false`, every row is data.
+    #[must_use]
+    pub fn header(mut self, has_header: bool) -> Self {
+        self.has_header = Some(has_header);
         self
     }
 
@@ -111,10 +126,10 @@ impl<R: Row> InputFormat for RowInput<R> {
     }
 
     fn open(&self, split: &Split, limits: ReadLimits) -> Result<RowReader> {
-        let find =
-            |text: &mut _| header::find::<R>(&self.files, self.dialect(), split, text, limits);
+        let find = |text: &mut _| find_header::find(self, split, text, limits);
         let mut text = self.files.open(split, limits)?;
         let header = match split.start {
+            _ if self.has_header == Some(false) => None,
             0 => find(&mut text)?,
             _ => find(&mut self.files.open(&Split::whole(&split.source), limits)?)?,
         };
@@ -132,7 +147,7 @@ impl<R: Row> InputFormat for RowInput<R> {
         batch: &'a mut RowBatch,
         visit: impl FnMut(u64, Result<R::At<'a>>) -> Result<()>,
     ) -> Result<()> {
-        parse::rows::<R>(self.dialect(), batch, visit)
+        parse::rows::<R>(self.dialect(), self.has_header != Some(false), batch, visit)
     }
 
     fn locate(&self, split: &Split, batch: &RowBatch, offset: u64) -> Result<Located> {

@@ -6,7 +6,7 @@ use super::cells::{Cells, Dialect, is_blank};
 use super::header::Header;
 use super::{RowBatch, plain};
 use crate::row::{FieldSource, FromField, excerpt};
-use crate::{Error, ErrorKind, Result, Row};
+use crate::{Audience, Error, ErrorKind, Result, Row};
 
 /// How many bytes go by before plain rows are tried again, after two in a row were not.
 const PLAIN_RETRY: usize = 1024;
@@ -14,12 +14,14 @@ const PLAIN_RETRY: usize = 1024;
 #[inline(always)]
 pub fn rows<'a, R: Row>(
     dialect: Dialect<'a>,
+    finds_headers: bool,
     batch: &'a mut RowBatch,
     mut visit: impl FnMut(u64, Result<R::At<'a>>) -> Result<()>,
 ) -> Result<()> {
     let RowBatch { text: batch, header, unquoted } = batch;
     let (batch, header) = (&*batch, header.as_deref());
-    let mut general = General { header, cells: Cells::new(dialect, batch, unquoted) };
+    let mut general =
+        General { header, finds_headers, cells: Cells::new(dialect, batch, unquoted) };
     let (text, length) = (general.cells.text, batch.bytes().len());
     let shape = general.cells.marks.and_then(plain::Shape::of);
     // Rows that start here or later may be plain.
@@ -30,13 +32,14 @@ pub fn rows<'a, R: Row>(
         None => 1,
     };
     let shape = shape.unwrap_or_default();
+    let repeatable = header.filter(|header| header.parses_as_data);
     let base = batch.offset_of(1) - 1;
 
     let (mut start, mut resumed_at) = (0, 0);
     while start < length {
         let (offset, row);
         if start >= plain_from
-            && let Some((plain, next)) = plain::row::<R>(text, start, shape)
+            && let Some((plain, next)) = plain::row::<R>(text, start, shape, repeatable)
         {
             (offset, row) = (base + start as u64, Ok(plain));
             start = next;
@@ -62,6 +65,8 @@ pub fn rows<'a, R: Row>(
 /// Reads any row.
 struct General<'a> {
     header: Option<&'a Header>,
+    /// It is `false` if the caller has said that every row is data.
+    finds_headers: bool,
     cells: Cells<'a>,
 }
 
@@ -75,36 +80,71 @@ impl<'a> General<'a> {
             (Err(error), next) => return (Some(Err(error)), next),
         };
         let found = match self.header {
-            _ if self.cells.is_blank() => None,
+            _ if self.cells.is_blank() => self.quoted_blanks::<R>(offset, row).map(Ok),
             Some(header) if offset == header.offset => None,
-            Some(header) if offset < header.offset => Some(Err(bad(format!(
-                "{} stands above the header; remove it, or set it aside with --skip-bad",
-                excerpt(row)
-            )))),
+            Some(header) if offset < header.offset => Some(Err(above_header(row))),
+            Some(header)
+                if header.parses_as_data
+                    && let Some(in_place) = header.repeat_in(&self.cells.cells) =>
+            {
+                unless_in_place(in_place).map(Err)
+            }
             _ => match from_cells::<R>(&self.cells, row, self.header) {
-                Err(error) => self.unless_header::<R>(offset, error).map(Err),
+                Err(error) if self.finds_headers => self.unless_header::<R>(offset, error).map(Err),
                 parsed => Some(parsed),
             },
         };
         (found, next)
     }
 
-    /// Files joined by `cat` repeat their header, which is harmless if the columns stay in place.
+    /// Quotes are how a writer tells a row of empty fields from a blank line.
+    #[cold]
+    fn quoted_blanks<R: Row>(&self, offset: u64, row: &str) -> Option<R::At<'a>> {
+        let is_data = row.contains('"') && self.header.is_none_or(|header| offset > header.offset);
+        is_data.then(|| from_cells::<R>(&self.cells, row, self.header).ok())?
+    }
+
+    /// The `error` of a row that does not parse, unless the row is a header.
     #[cold]
     fn unless_header<R: Row>(&self, offset: u64, error: Error) -> Option<Error> {
-        let Ok(Some(again)) = Header::read(R::FIELDS, &self.cells.cells, 0) else {
-            let may_be_header = offset == 0 && self.cells.cells.len() == R::FIELDS.len();
-            let hint = || format!("if this is a header, name its columns {}", R::FIELDS.join(", "));
-            return Some(if may_be_header { bad(format!("{error}; {}", hint())) } else { error });
+        let cells = &self.cells.cells;
+        let in_place = match (Header::read::<R>(cells, 0), self.header) {
+            (Ok(Some(again)), Some(header)) => Some(header.columns == again.columns),
+            (Ok(Some(again)), None) => Some(again.is_plain()),
+            (_, header) => header.and_then(|header| header.repeat_in(cells)),
         };
-        if self.header.map_or(again.is_plain(), |header| header.columns == again.columns) {
-            return None;
+        match in_place {
+            Some(in_place) => unless_in_place(in_place),
+            None if offset == 0 && cells.len() == R::FIELDS.len() => {
+                let advice =
+                    format!("if this is a header, name its columns {}", R::FIELDS.join(", "));
+                Some(
+                    error
+                        .advise(Audience::All, advice)
+                        .advise(Audience::Library, "call `.header(true)`"),
+                )
+            }
+            None => Some(error),
         }
-        // Not a bad record: setting it aside would misread every row below it.
-        let message = "this header orders the columns differently from the rows above it; \
-                       give each table as a file of its own";
-        Some(Error::new(ErrorKind::Corrupt, message))
     }
+}
+
+/// Files joined by `cat` repeat their header, which is harmless if the columns stay in place.
+fn unless_in_place(in_place: bool) -> Option<Error> {
+    // Not a bad record: setting it aside would misread every row below it.
+    (!in_place).then(|| {
+        let message = "this header orders the columns differently from the rows above it";
+        Error::new(ErrorKind::Corrupt, message)
+            .advise(Audience::All, "give each table as a file of its own")
+    })
+}
+
+#[cold]
+fn above_header(row: &str) -> Error {
+    bad(format!("{} stands above the header", excerpt(row)))
+        .advise(Audience::All, "remove it")
+        .advise(Audience::Library, "set it aside with `Job::skip_bad`")
+        .advise(Audience::Command, "set it aside with --skip-bad")
 }
 
 fn bad(message: String) -> Error {
@@ -137,17 +177,22 @@ pub fn from_cells<'a, R: Row>(
 fn wrong_count(cells: &Cells, row: &str, expected: usize, names: Option<&[&str]>) -> Error {
     let found = cells.cells.len();
     let names = names.map_or("as in the header".into(), |names| names.join(", "));
-    let fits = |separator: &&str| row.split(separator).count() == expected;
-    let hint = match ["\t", ",", ";", "|", " ", "，"].into_iter().find(fits) {
-        _ if row.contains('\0') => "; if the file is UTF-16, use --encoding utf-16le".into(),
-        Some("\t") if found == 1 => "; if tabs separate them, use --separator '\\t'".into(),
-        Some(other) if found == 1 => {
-            format!("; if {other:?} separates them, use --separator '{other}'")
-        }
-        _ if found == 1 => "; name another separator with --separator".into(),
-        _ => String::new(),
+    let error =
+        bad(format!("expected {expected} fields ({names}), found {found} in {}", excerpt(row)));
+    if found > 1 {
+        return error;
+    }
+    let fits = |separator: &char| row.split(*separator).count() == expected;
+    let Some(other) = ['\t', ',', ';', '|', '\x01', ' ', '，'].into_iter().find(fits) else {
+        return error
+            .advise(Audience::Library, "name another separator with `.separator(..)`")
+            .advise(Audience::Command, "name another separator with --separator");
     };
-    bad(format!("expected {expected} fields ({names}), found {found} in {}{hint}", excerpt(row)))
+    // This spelling suits both Rust and the flag.
+    let other = if other == '\x01' { r"'\x01'".into() } else { format!("{other:?}") };
+    error
+        .advise(Audience::Library, format!("if {other} separates them, use `.separator({other})`"))
+        .advise(Audience::Command, format!("if {other} separates them, use --separator {other}"))
 }
 
 struct CellFields<'a, 'c> {
@@ -181,7 +226,5 @@ fn wrong_field(name: &str, cell: &str, type_name: &str, cause: &dyn std::error::
     // The innermost type, without its path: `u8` of `core::option::Option<u8>`.
     let is_type = |part: &&str| !part.is_empty() && !part.starts_with('\'');
     let type_name = type_name.rsplit([':', '<', '>', ' ']).find(is_type).unwrap_or_default();
-    let hint =
-        if cell.contains('\0') { "; if the file is UTF-16, use --encoding utf-16le" } else { "" };
-    bad(format!("field `{name}`: cannot read {} as {type_name}: {cause}{hint}", excerpt(cell)))
+    bad(format!("field `{name}`: cannot read {} as {type_name}: {cause}", excerpt(cell)))
 }

@@ -2,6 +2,7 @@
 //! just those in their order, unquoted.
 
 use super::cells::Marks;
+use super::header::Header;
 use crate::input::text::first_of;
 use crate::row::{FieldSource, FromField, Lookahead};
 use crate::{Error, ErrorKind, Result, Row};
@@ -25,8 +26,14 @@ impl Shape {
 }
 
 /// The row at `start` and the start of the next, or `None` if it is not plain or is bad.
+/// It is also `None` if it may be a repeat of `header`.
 #[inline(always)]
-pub fn row<R: Row>(text: &str, start: usize, shape: Shape) -> Option<(R::At<'_>, usize)> {
+pub fn row<'a, R: Row>(
+    text: &'a str,
+    start: usize,
+    shape: Shape,
+    header: Option<&Header>,
+) -> Option<(R::At<'a>, usize)> {
     let mut fields = Fields {
         text,
         start,
@@ -34,9 +41,16 @@ pub fn row<R: Row>(text: &str, start: usize, shape: Shape) -> Option<(R::At<'_>,
         shape,
         count: R::FIELDS.len(),
         index: 0,
+        first_end: start,
+        has_integers: false,
     };
     // `ok` would drop the error in place, which keeps every row in memory rather than registers.
     let row = R::parse(&mut fields).map_err(drop).ok()?;
+    if !fields.has_integers
+        && header.is_some_and(|header| header.has_label(&text.as_bytes()[start..fields.first_end]))
+    {
+        return None;
+    }
     (fields.index == fields.count).then_some((row, fields.start))
 }
 
@@ -49,6 +63,9 @@ struct Fields<'a> {
     shape: Shape,
     count: usize,
     index: usize,
+    first_end: usize,
+    /// Known at compile time, so that such rows pay nothing for the search for a header.
+    has_integers: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -104,6 +121,10 @@ impl<'a> FieldSource<'a> for Fields<'a> {
             unusual_number(self.text, self.start, self.shape, self.count, self.index)
         };
         let Some((value, next)) = field else { return Err(not_plain()) };
+        if self.index == 0 {
+            self.first_end = next - 1;
+        }
+        self.has_integers |= T::IS_DIGITS;
         self.start = next;
         self.index += 1;
         Ok(value)
@@ -111,7 +132,7 @@ impl<'a> FieldSource<'a> for Fields<'a> {
 }
 
 fn starts_with_text(row: &str) -> bool {
-    row.starts_with(|first: char| !first.is_whitespace())
+    row.starts_with(|first: char| !first.is_whitespace() && first != '\u{feff}')
 }
 
 /// Takes the parts of [`Fields`], so that they stay in registers on the usual path.
@@ -124,7 +145,9 @@ fn unusual_number<'a, T: FromField<'a>>(
     count: usize,
     index: usize,
 ) -> Option<(T, usize)> {
-    Fields { text, start, ahead: Lookahead::default(), shape, count, index }.any_field()
+    let ahead = Lookahead::default();
+    Fields { text, start, ahead, shape, count, index, first_end: start, has_integers: true }
+        .any_field()
 }
 
 #[cold]

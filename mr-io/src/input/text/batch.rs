@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use encoding_rs::Encoding;
 
+use super::BOM;
 use super::framing::{End, Framing};
 use super::scan::Scanner;
-use crate::{Error, ErrorKind, Result};
+use crate::input::signature::is_binary;
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// Whole records of text, not yet parsed.
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct TextBatch {
     pub(super) offset: u64,
     /// What the bytes were transcoded from.
     pub(super) encoding: Option<&'static Encoding>,
+    /// A BOM is part of a record, like any other bytes.
+    pub(super) keeps_boms: bool,
     /// A position in [`Self::bytes`] and its line number, if one is known.
     pub(super) known_line: Cell<Option<(usize, u64)>>,
 }
@@ -62,11 +66,15 @@ impl TextBatch {
         self.valid(bytes).ok_or_else(|| {
             let name = self.encoding.map_or("UTF-8", Encoding::name);
             let shown = crate::row::excerpt(&String::from_utf8_lossy(bytes));
-            let message = format!(
-                "{shown} is not valid {name}; name the file's encoding with --encoding, such as \
-                 --encoding gbk or --encoding windows-1252"
-            );
-            Error::new(ErrorKind::BadRecord, message)
+            let error = Error::new(ErrorKind::BadRecord, format!("{shown} is not valid {name}"));
+            // Most encodings accept any bytes, so naming one would only hide that this is no text.
+            if self.encoding.is_none() && is_binary(bytes) {
+                return error.with_note("it looks like binary data");
+            }
+            let advice = "name the file's encoding, such as gbk or windows-1252, with";
+            error
+                .advise(Audience::Library, format!("{advice} `.encoding(..)`"))
+                .advise(Audience::Command, format!("{advice} --encoding"))
         })
     }
 
@@ -81,6 +89,19 @@ impl TextBatch {
     #[inline]
     pub(crate) fn is_transcoded(&self) -> bool {
         self.encoding.is_some()
+    }
+
+    /// Where the text of the record in `range` starts. `None` if the file ends in nothing but BOMs.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn text_start(&self, range: Range<usize>) -> Option<usize> {
+        let bytes = self.bytes();
+        let start = if self.keeps_boms {
+            range.start
+        } else {
+            after_boms(&bytes[..range.end], range.start)
+        };
+        (start < bytes.len()).then_some(start)
     }
 
     /// Calls `visit` with the offset of each record and its range in [`Self::bytes`].
@@ -100,6 +121,10 @@ impl TextBatch {
                 Some(text) => line_end(bytes, text, &mut breaks),
                 None => framing.end(bytes, start),
             };
+            if bytes[start] == BOM[0] {
+                let Some(text_start) = self.text_start(start..end.text) else { break };
+                start = text_start;
+            }
             visit(offset, start..end.text)?;
             start = end.next;
             offset = base + start as u64;
@@ -117,6 +142,15 @@ impl TextBatch {
         let text = self.text();
         self.for_each(framing, |offset, range| visit(offset, self.record(text, range)))
     }
+}
+
+/// Moves `start` past BOMs. Files that `cat` joined have one at the start of a record.
+#[inline]
+pub(crate) fn after_boms(bytes: &[u8], mut start: usize) -> usize {
+    while bytes[start..].starts_with(BOM) {
+        start += BOM.len();
+    }
+    start
 }
 
 /// Takes the terminator at `text`, which `scanner` has just given.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 
 use super::framing::Framing;
 use super::line_numbers::LineNumbers;
-use super::reader::PEEK;
-use super::{TextBatch, TextReader};
-use crate::input::bytes::{Bytes, is_sequential};
+use super::{TextBatch, TextReader, returns};
+use crate::codec::MIN_WINDOW;
+use crate::input::bytes::Bytes;
+use crate::input::content::{encoding_for, is_sequential};
 use crate::input::{Located, Paths, ReadLimits, Source, Split};
 use crate::{Error, ErrorKind, Place, Result};
 
@@ -33,7 +34,7 @@ pub struct TextFiles {
     pub paths: Paths,
     pub options: TextOptions,
     pub framing: Framing,
-    /// Leaves UTF-16 alone, unless an encoding is declared.
+    /// Takes the bytes as they are stored, whatever they are.
     pub raw: bool,
     pub records_per_task: Option<u64>,
     line_numbers: LineNumbers,
@@ -78,19 +79,15 @@ impl TextFiles {
         self.options.separator.as_deref().unwrap_or("\t")
     }
 
-    /// What to decode from where there is no BOM, or `None` to leave the bytes alone.
+    /// What to decode from where there is no BOM.
     fn encoding(&self) -> Result<Option<&'static Encoding>> {
-        let Some(label) = &self.options.encoding else { return Ok((!self.raw).then_some(UTF_8)) };
-        Encoding::for_label_no_replacement(label.as_bytes()).map(Some).ok_or_else(|| {
-            misconfigured(format!(
-                "unknown encoding {label:?}; use a label of the Encoding Standard, such as utf-8, \
-                 utf-16le, gbk, big5, shift_jis or windows-1252"
-            ))
-        })
+        self.options.encoding.as_deref().map(encoding_for).transpose()
     }
 
     pub fn sources(&self) -> Result<Vec<Arc<Source>>> {
-        self.encoding()?;
+        if self.encoding()?.is_some() && self.raw {
+            return Err(misconfigured("raw bytes cannot be given an encoding"));
+        }
         if self.separator().is_empty() || self.separator().contains(['\n', '\r']) {
             return Err(misconfigured("the separator cannot be empty or hold a line break"));
         }
@@ -111,19 +108,19 @@ impl TextFiles {
         if let Some(records) = self.records_per_task {
             return self.splits_by_count(source, records);
         }
-        if is_sequential(source) || !self.framing.is_splittable() {
+        if self.is_sequential(source) || !self.framing.is_splittable() {
             return Ok(vec![Split::whole(source)]);
         }
         let splits = Split::cut(source, split_size);
-        // A file of one split is not opened here: `open` finds its BOM, in parallel with others.
-        if splits.len() > 1 && self.needs_transcoding(source)? {
+        // A file of one split is not opened here: `open` looks into it, in parallel with others.
+        if splits.len() > 1 && !self.is_plain(source)? {
             return Ok(vec![Split::whole(source)]);
         }
         Ok(splits)
     }
 
     fn splits_by_count(&self, source: &Arc<Source>, records: u64) -> Result<Vec<Split>> {
-        if is_sequential(source) || self.needs_transcoding(source)? {
+        if self.is_sequential(source) || !self.is_plain(source)? {
             let message = "lines_per_task needs an uncompressed UTF-8 file";
             return Err(source.error(ErrorKind::Config, message));
         }
@@ -146,23 +143,44 @@ impl TextFiles {
         Ok(splits)
     }
 
-    fn needs_transcoding(&self, source: &Arc<Source>) -> Result<bool> {
-        let Some(declared) = self.encoding()? else { return Ok(false) };
-        Ok(Bytes::open(source, 0, 0)?.transcode(declared)?.encoding.is_some())
+    fn is_sequential(&self, source: &Source) -> bool {
+        if self.raw { source.is_stream() } else { is_sequential(source) }
+    }
+
+    /// Whether a file's records can be read from any offset in it.
+    fn is_plain(&self, source: &Arc<Source>) -> Result<bool> {
+        let bytes = self.text_of(source, MIN_WINDOW)?;
+        Ok(source.size() == 0
+            || bytes.is_plain_file()
+                && (!matches!(self.framing, Framing::LineFeeds) || returns::has_line_feed(bytes)?))
+    }
+
+    /// Opens a source at its start. A decompressor may hold `window` bytes.
+    fn text_of(&self, source: &Arc<Source>, window: usize) -> Result<Bytes> {
+        let bytes = Bytes::open(source, 0)?;
+        if self.raw {
+            return Ok(bytes);
+        }
+        let expects_nul = self.separator().contains('\0')
+            || matches!(&self.framing, Framing::Delimiter(finder) if finder.needle().contains(&0));
+        bytes.decompress(window)?.into_text(self.encoding()?, expects_nul)
     }
 
     pub fn open(&self, split: &Split, limits: ReadLimits) -> Result<TextReader> {
-        let mut bytes = Bytes::open(&split.source, split.start, limits.max_record)?;
         let is_exact = self.records_per_task.is_some();
+        // Only a plain file is cut.
+        let is_whole = split.start == 0 && split.length == split.source.size() && !is_exact;
+        let mut bytes = match is_whole {
+            true => self.text_of(&split.source, limits.max_window())?,
+            false => Bytes::open(&split.source, split.start)?,
+        };
+        if is_whole && matches!(self.framing, Framing::LineFeeds) {
+            bytes = returns::end_lines_unless_line_feed(bytes, limits)?;
+        }
         if is_exact {
             bytes.limit(split.length);
         }
-        if let Some(declared) = self.encoding()?.filter(|_| split.start == 0) {
-            // One read serves both to find a BOM and, for a small file, to get all of it.
-            bytes.look_ahead(PEEK.min(limits.batch_size).min(limits.max_record))?;
-            bytes = bytes.transcode(declared)?;
-        }
-        let mut reader = TextReader::new(bytes, split.start, limits);
+        let mut reader = TextReader::new(bytes, split.start, self.raw, limits);
         if !is_exact {
             reader.keep_to(split, &self.framing)?;
         }

@@ -1,6 +1,6 @@
 //! Where one record of text ends and the next begins.
 
-use memchr::{memchr_iter, memchr2, memmem, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr, memrchr2};
 
 #[cfg(feature = "csv")]
 use super::quotes::UnquotedBreaks;
@@ -10,6 +10,8 @@ use super::quotes::UnquotedBreaks;
 pub enum Framing {
     /// By LF, CRLF or a lone CR.
     Lines,
+    /// By LF or CRLF.
+    LineFeeds,
     /// By these bytes.
     Delimiter(Box<memmem::Finder<'static>>),
     /// As lines, except inside fields in double quotes.
@@ -42,7 +44,7 @@ impl Framing {
     /// Whether a terminator can be recognised without reading everything before it.
     pub fn is_splittable(&self) -> bool {
         match self {
-            Framing::Lines => true,
+            Framing::Lines | Framing::LineFeeds => true,
             // In `\n\n\n`, which two bytes are the delimiter `\n\n` depends on what came before.
             Framing::Delimiter(finder) => {
                 let delimiter = finder.needle();
@@ -85,6 +87,7 @@ impl Framing {
         let bytes = self.certain(bytes);
         match self {
             Framing::Lines => memrchr2(b'\n', b'\r', bytes).map(|at| at + 1),
+            Framing::LineFeeds => memrchr(b'\n', bytes).map(|at| at + 1),
             Framing::Delimiter(finder) => {
                 let last = if self.is_splittable() {
                     memmem::rfind(bytes, finder.needle())
@@ -96,7 +99,7 @@ impl Framing {
             #[cfg(feature = "csv")]
             Framing::Csv { separator } => {
                 // Every line break before the first quote ends a row.
-                let quote = memchr::memchr(b'"', bytes).unwrap_or(bytes.len());
+                let quote = memchr(b'"', bytes).unwrap_or(bytes.len());
                 let known = memrchr2(b'\n', b'\r', &bytes[..quote]).map(|at| at + 1);
                 let from = known.unwrap_or(0);
                 let last = UnquotedBreaks::new(&bytes[from..], *separator).last();
@@ -109,6 +112,7 @@ impl Framing {
     pub fn count_lines(&self, bytes: &[u8]) -> u64 {
         let returns = memchr_iter(b'\r', bytes);
         let count = match self {
+            Framing::LineFeeds => memchr_iter(b'\n', bytes).count(),
             // Such a delimiter can cut a CRLF in two, and each half would count.
             Framing::Delimiter(finder) if finder.needle().ends_with(b"\r") => returns.count(),
             _ => {
@@ -123,6 +127,9 @@ impl Framing {
         let rest = bytes.get(from..)?;
         let line_break = match self {
             Framing::Lines => memchr2(b'\n', b'\r', rest),
+            Framing::LineFeeds => {
+                memchr(b'\n', rest).map(|at| at - usize::from(rest[..at].ends_with(b"\r")))
+            }
             #[cfg(feature = "csv")]
             Framing::Csv { separator } => UnquotedBreaks::new(rest, *separator).next(),
             Framing::Delimiter(finder) => {

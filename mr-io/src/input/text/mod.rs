@@ -7,16 +7,18 @@ mod line_numbers;
 #[cfg(feature = "csv")]
 mod quotes;
 mod reader;
+mod returns;
 mod scan;
 mod terminators;
 
 pub use batch::TextBatch;
-pub(super) use batch::line_end;
+pub(super) use batch::{after_boms, line_end};
 pub use files::TextOptions;
 pub(super) use files::{TextFiles, misconfigured, read_as_text, text_settings};
 pub(super) use framing::{End, Framing};
 #[cfg(feature = "csv")]
 pub(super) use quotes::UnquotedBreaks;
+pub(crate) use reader::BOM;
 pub(super) use reader::PEEK;
 pub use reader::TextReader;
 pub(super) use scan::{Scanner, first_of};

@@ -1,5 +1,6 @@
 //! Telling the line breaks that end CSV rows from those inside quoted fields.
 
+use super::BOM;
 use super::scan::Scanner;
 
 /// The positions of CR and LF outside quoted fields, in bytes that start with a row.
@@ -21,6 +22,16 @@ impl<'a> UnquotedBreaks<'a> {
     #[inline]
     fn ends_field(&self, byte: u8) -> bool {
         byte == self.separator || byte == b'\n' || byte == b'\r'
+    }
+
+    /// Whether only BOMs stand before `at` in its row, as they do where `cat` joined two files.
+    #[cold]
+    fn follows_bom(&self, at: usize) -> bool {
+        let mut before = &self.bytes[..at];
+        while let Some(rest) = before.strip_suffix(BOM) {
+            before = rest;
+        }
+        matches!(before, [] | [.., b'\n' | b'\r'])
     }
 
     /// Moves past the closing quote, and says whether the field ends there.
@@ -49,7 +60,7 @@ impl Iterator for UnquotedBreaks<'_> {
                 return Some(at);
             }
             // Anywhere but at the start of a field, a quote is text.
-            if at == 0 || self.ends_field(self.bytes[at - 1]) {
+            if at == 0 || self.ends_field(self.bytes[at - 1]) || self.follows_bom(at) {
                 self.well_quoted &= self.skip_quoted();
             }
         }

@@ -19,16 +19,18 @@ pub struct TextReader {
     offset: u64,
     /// The end of the split, unless the split runs to the end of the source.
     end: Option<u64>,
+    /// A BOM is part of a record, like any other bytes.
+    keeps_boms: bool,
     /// The line of the next record, where it cannot be found by reading the file again.
     line: Option<u64>,
 }
 
 impl TextReader {
     /// Reads all of `bytes`, which start with the record at `offset`.
-    pub(super) fn new(bytes: Bytes, offset: u64, mut limits: ReadLimits) -> Self {
+    pub(super) fn new(bytes: Bytes, offset: u64, keeps_boms: bool, mut limits: ReadLimits) -> Self {
         limits.batch_size = limits.batch_size.min(limits.max_record).max(1);
         let line = (!bytes.is_plain_file()).then_some(1);
-        TextReader { bytes, limits, offset, end: None, line }
+        TextReader { bytes, limits, offset, end: None, keeps_boms, line }
     }
 
     /// Keeps to the records owned by a split that was cut with no regard to them.
@@ -132,7 +134,7 @@ impl TextReader {
         let mut target = split_end.map_or(size, |end| size.min(end.saturating_add(PEEK)));
         batch.records = loop {
             filled = self.bytes.read_into(buffer, filled, target.max(BOM.len()))?;
-            let has_bom = self.offset == 0 && buffer[..filled].starts_with(BOM);
+            let has_bom = self.offset == 0 && !self.keeps_boms && buffer[..filled].starts_with(BOM);
             let start = if has_bom { BOM.len() } else { 0 };
             let bytes = &buffer[start..filled];
             let last_owned = split_end
@@ -157,6 +159,7 @@ impl TextReader {
         self.bytes.ahead.extend_from_slice(&buffer[batch.records.end..filled]);
         batch.offset = self.offset;
         batch.encoding = self.bytes.encoding;
+        batch.keeps_boms = self.keeps_boms;
         let first_line = self.line.or((self.offset == 0).then_some(1));
         batch.known_line.set(first_line.map(|line| (0, line)));
         Ok(())

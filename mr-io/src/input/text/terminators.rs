@@ -11,7 +11,7 @@ const READ_SIZE: usize = 128 << 10;
 
 /// Calls `visit` with the offset of each record but the first.
 pub fn for_each(source: &Arc<Source>, framing: &Framing, mut visit: impl FnMut(u64)) -> Result<()> {
-    let mut bytes = Bytes::open(source, 0, 0)?;
+    let mut bytes = Bytes::open(source, 0)?;
     let overlap = framing.terminator_length() - 1;
     let mut offset = 0;
     while !bytes.at_end {

@@ -1,6 +1,8 @@
 //! The access logs of Apache and nginx.
 
-use std::net::IpAddr;
+mod client;
+
+use std::ops::Range;
 
 use time::{Date, Month};
 
@@ -13,7 +15,7 @@ use crate::{Error, ErrorKind, Result, Timestamp};
 /// One line of an access log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
-    /// The first field: an address or a host name.
+    /// An address or a host name, without a port.
     pub client: &'a str,
     /// When the request came.
     pub time: Timestamp,
@@ -22,6 +24,9 @@ pub struct Request<'a> {
 }
 
 /// Lines in the common or the combined log format: `client ident user [time] ...`.
+///
+/// A virtual host and its port may come first, as in Debian's `vhost_combined`, and the client's
+/// address may have a port. Anything else before the client makes a bad record.
 ///
 /// Blank lines are skipped. Lines, encodings and compression are as for
 /// [`TextInput`](super::TextInput), but only the client has to be valid text.
@@ -57,10 +62,10 @@ impl InputFormat for AccessLogInput {
             if line.trim_ascii_start().is_empty() {
                 return Ok(());
             }
-            let request = cut(line).and_then(|(client_len, time, rest)| {
-                let client = match scan::to_str(&line[..client_len]) {
+            let request = cut(line).and_then(|(client, time, rest)| {
+                let client = match scan::to_str(&line[client.clone()]) {
                     Ok(client) if !batch.is_transcoded() => client,
-                    _ => batch.record("", range.start..range.start + client_len)?,
+                    _ => batch.record("", range.start + client.start..range.start + client.end)?,
                 };
                 Ok(Request { client, time, rest: rest.trim_ascii_start() })
             });
@@ -69,34 +74,34 @@ impl InputFormat for AccessLogInput {
     }
 }
 
-/// The length of the client, the time, and the rest.
+/// Where the client is, the time, and the rest.
 #[inline]
-fn cut(line: &[u8]) -> Result<(usize, Timestamp, &[u8])> {
-    let client_len = memchr::memchr(b' ', line).unwrap_or(0);
-    let fields = &line[client_len..];
-    if client_len == 0 {
-        return Err(bad_line(line, NO_LOG));
-    }
-    match fields.strip_prefix(b" - - ").and_then(bracketed_time) {
-        Some((time, rest)) => Ok((client_len, time, rest)),
-        None => after_user(line, fields).map(|(time, rest)| (client_len, time, rest)),
+fn cut(line: &[u8]) -> Result<(Range<usize>, Timestamp, &[u8])> {
+    let length = client::leading_ipv4(line);
+    match line[length..].strip_prefix(b" - - ").and_then(bracketed_time) {
+        Some((time, rest)) if length > 0 => Ok((0..length, time, rest)),
+        _ => cut_any(line),
     }
 }
 
-const NO_LOG: &str = "expected `client ident user [31/Dec/2025:23:59:59 +0000]`";
-
 /// A user's name may hold spaces and brackets, but its quotes are escaped.
-fn after_user<'a>(line: &[u8], fields: &'a [u8]) -> Result<(Timestamp, &'a [u8])> {
-    let ident = fields[1..].split(|&byte| byte == b' ').next().unwrap_or_default();
-    if str::from_utf8(ident)
-        .is_ok_and(|ident| ident.trim_end_matches(',').parse::<IpAddr>().is_ok())
-    {
-        return Err(bad_line(line, "the client must come first, with no virtual host or proxy,"));
-    }
-    memchr::memchr_iter(b'[', fields)
-        .filter_map(|at| bracketed_time(&fields[at..]))
-        .find(|(_, rest)| rest.trim_ascii().is_empty() || rest.starts_with(b" \""))
-        .ok_or_else(|| bad_line(line, NO_LOG))
+#[inline(never)]
+fn cut_any(line: &[u8]) -> Result<(Range<usize>, Timestamp, &[u8])> {
+    const SHAPE: &str = "expected `client ident user [31/Dec/2025:23:59:59 +0000]`";
+    let (fields, (time, rest)) = memchr::memchr_iter(b'[', line)
+        .filter_map(|at| Some((&line[..at], bracketed_time(&line[at..])?)))
+        .find(|(fields, (_, rest))| {
+            fields.ends_with(b" - - ") || rest.trim_ascii().is_empty() || rest.starts_with(b" \"")
+        })
+        .ok_or_else(|| bad_line(line, SHAPE))?;
+    let client = client::find(fields).ok_or_else(|| {
+        bad_line(
+            line,
+            &format!("{SHAPE}, with at most a virtual host and its port before the client,"),
+        )
+    })?;
+    let start = client.as_ptr().addr() - line.as_ptr().addr();
+    Ok((start..start + client.len(), time, rest))
 }
 
 /// Takes `[31/Dec/2025:23:59:59 +0000]` from the front.
