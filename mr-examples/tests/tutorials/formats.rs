@@ -89,6 +89,37 @@ fn sort_decodes_by_a_bom_unless_it_is_raw() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_glob_does_not_pass_over_a_directory_that_it_may_not_search() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+
+    let sandbox = Sandbox::new();
+    let set_mode = |name, mode| {
+        fs::set_permissions(sandbox.path(name), fs::Permissions::from_mode(mode)).unwrap()
+    };
+    sandbox.write("open/log", "a\n");
+    sandbox.write("shut/log", "b\n");
+    set_mode("", 0o755);
+    set_mode("shut", 0);
+    // Root may search anything, and another user may be unable to reach the build directory.
+    let mut command = sandbox.command("cat */log");
+    if fs::metadata(sandbox.path("open")).unwrap().uid() == 0 {
+        let copy = std::process::Command::new("cp")
+            .arg(command.get_program())
+            .arg(sandbox.path("mr"))
+            .status();
+        assert!(copy.unwrap().success());
+        command = std::process::Command::new(sandbox.path("mr"));
+        command.args(["cat", "*/log"]).current_dir(sandbox.path("")).uid(65534);
+    }
+    let output = command.output().unwrap();
+    set_mode("shut", 0o755);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("shut: cannot list"), "{output:?}");
+}
+
+#[test]
 fn cat_names_a_damaged_file() {
     let sandbox = Sandbox::new();
     sandbox.write("cut.gz", b"\x1f\x8b\x08");

@@ -158,8 +158,8 @@ pub fn utf32(head: &[u8]) -> Option<&'static str> {
         let mut characters = units.iter().map(|&unit| char::from_u32(read(unit)));
         characters.clone().next() == Some(Some('\u{feff}'))
             || (units.len() >= 2
-                && characters.clone().flatten().any(|found| found.is_ascii())
-                && characters.all(|found| found.is_some_and(is_printable)))
+                && characters.clone().all(|found| found.is_some_and(is_printable))
+                && characters.any(|found| found.is_some_and(|found| found.is_ascii())))
     };
     let orders = [("UTF-32LE", u32::from_le_bytes as fn(_) -> _), ("UTF-32BE", u32::from_be_bytes)];
     orders.into_iter().find(|&(_, read)| is_text(read)).map(|(name, _)| name)
