@@ -8,7 +8,15 @@ use mr_io::input::{InputFormat, ReadLimits, RowInput, TextInput};
 use crate::harness::*;
 
 const PIECES: &str = "\n \r \r\n \n\n \t , \" \"\" 1 23 - \n1\t \n2, 米 \u{feff} pid product_name \
+                      \npid\tproduct_name\n \
                       {\"k\": } [ ] \\ \0 0123456789012345678";
+
+#[derive(mr_derive::Row)]
+#[mr(crate = mr_io)]
+struct AllText<'a> {
+    pid: &'a str,
+    product_name: &'a str,
+}
 
 /// Any sizes give the same records and bad lines, or else both fail.
 fn check<F: InputFormat>(format: &F, rng: &mut Rng, show: impl Fn(u64, F::Record<'_>) -> String) {
@@ -35,6 +43,9 @@ fn round(files: &Files, rng: &mut Rng) {
     check(&TextInput::new(&path).keep_lone_cr(), rng, line);
     check(&RowInput::<Product>::new(&path), rng, show_product);
     check(&RowInput::<Product>::new(&path).blank_separated(), rng, show_product);
+    let show = |_, row: AllText| format!("{:?}", (row.pid, row.product_name));
+    check(&RowInput::<AllText>::new(&path), rng, show);
+    check(&RowInput::<AllText>::new(&path).header(true), rng, show);
     #[cfg(feature = "csv")]
     check(&mr_io::input::CsvInput::<Product>::new(&path), rng, show_product);
     #[cfg(feature = "json")]
