@@ -3,6 +3,8 @@
 
 pub mod codec;
 mod error;
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal", feature = "uuid"))]
+mod foreign;
 pub mod fs;
 pub mod input;
 pub mod key;

@@ -6,6 +6,7 @@ use time::UtcDateTime;
 
 use crate::key::KeyReader;
 use crate::row::FieldWriter;
+use crate::row::iso::{Date, Text, Time};
 use crate::writable::{Reader, Shape, emit_as_itself};
 use crate::{Error, ErrorKind, Result, SortKey, ToFields, Writable};
 
@@ -24,17 +25,12 @@ impl Timestamp {
     }
 
     #[inline]
-    fn rfc_3339(self) -> Option<[u8; 20]> {
+    fn rfc_3339(self) -> Option<Text> {
         let utc = UtcDateTime::from_unix_timestamp(self.0).ok()?;
         let ((year, month, day), (hour, minute, second)) = (utc.to_calendar_date(), utc.as_hms());
-        let year = u16::try_from(year).ok().filter(|&year| year <= 9999)?;
-        let pairs =
-            [(year / 100) as u8, (year % 100) as u8, month.into(), day, hour, minute, second];
-        let mut text = *b"0000-00-00T00:00:00Z";
-        for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(pairs) {
-            text[at] += pair / 10;
-            text[at + 1] += pair % 10;
-        }
+        (0..=9999).contains(&year).then_some(())?;
+        let (date, mut text) = (Date { year, month: month.into(), day }, Text::new());
+        text.date_time(date, Time { hour, minute, second, nanos: 0 }).offset(0);
         Some(text)
     }
 }
@@ -42,9 +38,10 @@ impl Timestamp {
 impl ToFields for Timestamp {
     #[inline]
     fn write_fields(&self, out: &mut impl FieldWriter) -> Result<()> {
-        out.text(&self.rfc_3339().ok_or_else(|| {
+        let text = self.rfc_3339().ok_or_else(|| {
             Error::new(ErrorKind::BadRecord, format!("{self:?} is outside the years 0 to 9999"))
-        })?)
+        })?;
+        out.text(text.bytes())
     }
 }
 
@@ -96,7 +93,7 @@ impl SortKey for Timestamp {
 
     fn describe(time: &Timestamp, out: &mut String) {
         match time.rfc_3339() {
-            Some(text) => out.extend(text.map(char::from)),
+            Some(text) => out.extend(text.bytes().iter().copied().map(char::from)),
             None => i64::describe(&time.0, out),
         }
     }

@@ -14,7 +14,7 @@ fn bytes(spaced_hex: &str) -> Vec<u8> {
 }
 
 #[track_caller]
-fn stored<T: Writable<At<'static>: PartialEq + Debug>>(value: T::At<'static>, expected: &str) {
+pub fn stored<T: Writable<At<'static>: PartialEq + Debug>>(value: T::At<'static>, expected: &str) {
     assert_eq!(write::<T>(&value), bytes(expected));
     assert_eq!(read::<T>(bytes(expected).leak()), value);
 }

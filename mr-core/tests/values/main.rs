@@ -3,6 +3,8 @@
 mod cells;
 mod emit;
 mod floats;
+mod foreign;
+mod foreign_text;
 mod fuzz;
 mod golden;
 mod hadoop;

@@ -13,10 +13,10 @@ use crate::types::{Event, OrderBean, Ranked, Tree, Visit};
 
 const KEYS: usize = 100;
 
-trait Key: SortKey<At<'static> = Self> + Random + Debug + Sized {}
+pub trait Key: SortKey<At<'static> = Self> + Random + Debug + Sized {}
 impl<K: SortKey<At<'static> = K> + Random + Debug> Key for K {}
 
-fn check<K: Key>(sort: impl Fn(&K, &K) -> Ordering, group: impl Fn(&K, &K) -> Ordering) {
+pub fn check<K: Key>(sort: impl Fn(&K, &K) -> Ordering, group: impl Fn(&K, &K) -> Ordering) {
     let mut rng = Rng::with_seed(7);
     let keys: Vec<K> = (0..KEYS).map(|_| any(&mut rng)).collect();
     let encoded: Vec<_> = keys.iter().map(|key| Encoded::new::<K>(key)).collect();

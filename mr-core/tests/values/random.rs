@@ -24,6 +24,8 @@ macro_rules! random {
     )*};
 }
 
+pub(crate) use random;
+
 macro_rules! integers {
     ($($ty:ident)*) => {$(random! {
         $ty => |rng| {

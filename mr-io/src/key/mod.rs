@@ -41,6 +41,8 @@ use crate::{Result, Writable};
     message = "`{Self}` cannot be sorted on",
     label = "not a `SortKey`",
     note = "put `#[derive(Writable, SortKey)]` on a type of your own",
+    note = "for a type of chrono, jiff, uuid or rust_decimal, turn on that feature of `mr-core`",
+    note = "for another crate's type, convert it to a newtype of what it sorts by: `#[derive(Writable, SortKey)] struct Mine(u128);`",
     note = "to carry a field without sorting on it, leave it out of `#[mr(sort_by(..))]`"
 )]
 pub trait SortKey: Writable + Compare {

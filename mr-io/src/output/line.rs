@@ -8,7 +8,7 @@ use wide::u8x16;
 use crate::row::FieldWriter;
 use crate::writable::append::Appender;
 use crate::writable::sweep::{Test, any_up_to};
-use crate::{Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result};
 
 /// Appends fields to a piece, and refuses text that holds `terminator` or a line break.
 pub(super) struct Fields<'a> {
@@ -131,10 +131,14 @@ impl FieldWriter for Fields<'_> {
 /// The error for a field that could not be told from its neighbours when read back.
 #[cold]
 pub(super) fn unprintable(text: &[u8]) -> Error {
-    let (what, remedy) = match memchr::memchr2(b'\n', b'\r', text) {
-        Some(_) => ("a line break", "write CSV, which quotes it, or a SequenceFile"),
-        None => ("the separator", "choose another separator, or write CSV, which quotes it"),
-    };
+    let breaks_line = memchr::memchr2(b'\n', b'\r', text).is_some();
+    let what = if breaks_line { "a line break" } else { "the separator" };
     let shown = String::from_utf8_lossy(&text[..text.len().min(80)]);
-    Error::new(ErrorKind::BadRecord, format!("the output field {shown:?} holds {what}; {remedy}"))
+    let error =
+        Error::new(ErrorKind::BadRecord, format!("the output field {shown:?} holds {what}"));
+    let remedy = match breaks_line {
+        true => "write CSV, which quotes it, or a SequenceFile",
+        false => "choose another separator, or write CSV, which quotes it",
+    };
+    error.advise(Audience::Library, remedy).advise(Audience::Command, "remove it from the input")
 }

@@ -2,6 +2,8 @@
 
 mod digits;
 mod float;
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "time"))]
+pub(crate) mod iso;
 mod numeral;
 mod parse;
 mod print;

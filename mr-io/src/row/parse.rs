@@ -34,7 +34,9 @@ pub trait FieldSource<'a> {
 /// `None` where the field is blank.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be read from a field of text",
-    note = "use a number, `bool`, `char`, `&str`, `String` or an `Option` of one, or implement `FromField`"
+    note = "use a number, `bool`, `char`, `&str`, `String` or an `Option` of one, or implement `FromField`",
+    note = "for a type of chrono, jiff, uuid or rust_decimal, turn on that feature of `mr-core`",
+    note = "for another crate's type, use a newtype: `struct Mine({Self});` and `impl FromField<'_> for Mine {{ fn from_field(text: &str) -> Result<Self, BoxError> {{ Ok(Mine(text.parse()?)) }} }}`"
 )]
 pub trait FromField<'a>: Sized {
     /// Parses the whole field.

@@ -19,7 +19,9 @@ use crate::Result;
 /// | Tuples, other arrays and vectors | Those of each element |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be printed as fields of text",
-    note = "add `#[derive(Row)]` or `#[derive(ToFields)]` to a struct, or emit a tuple of numbers and strings"
+    note = "add `#[derive(Row)]` or `#[derive(ToFields)]` to a struct, or emit a tuple of numbers and strings",
+    note = "for a type of chrono, jiff, uuid or rust_decimal, turn on that feature of `mr-core`",
+    note = "for another crate's type, use a newtype: `struct Mine({Self});` and an `impl ToFields for Mine` that calls `out.text(self.0.to_string().as_bytes())`"
 )]
 pub trait ToFields {
     /// How many fields it prints, or `None` if that varies.

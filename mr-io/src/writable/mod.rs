@@ -38,7 +38,9 @@ use crate::Result;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored as a key, a value or a field of one",
     label = "not `Writable`",
-    note = "put `#[derive(Writable)]` on a type of your own, or `#[mr(serde)]` on a field of a serde type"
+    note = "put `#[derive(Writable)]` on a type of your own, or `#[mr(serde)]` on a field of a serde type",
+    note = "for a type of chrono, jiff, uuid or rust_decimal, turn on that feature of `mr-core`",
+    note = "for another crate's type, use a newtype: `#[derive(Writable)] struct Mine(#[mr(serde)] {Self});`"
 )]
 pub trait Writable: 'static {
     /// This type, borrowing for `'a`.
