@@ -136,7 +136,7 @@ impl Checksum {
                     [*adler, next].map(|sum| (u64::from(sum & 0xFFFF), u64::from(sum >> 16)));
                 let sum = low + MODULUS - 1;
                 let high = (high + next_high + sum * u64::from(next_len)) % MODULUS;
-                *adler = (high << 16 | (sum + next_low) % MODULUS) as u32;
+                *adler = ((high << 16) | ((sum + next_low) % MODULUS)) as u32;
             }
             _ => unreachable!("a stream has one kind of checksum"),
         }
