@@ -44,6 +44,8 @@ pub enum Place {
     Line(PathBuf, u64),
     /// A byte offset in a binary file.
     Offset(PathBuf, u64),
+    /// A row of a Parquet file, counted from 1.
+    Row(PathBuf, u64),
     /// The group with this key.
     Key(String),
 }
@@ -54,6 +56,7 @@ impl fmt::Display for Place {
             Place::File(path) => write!(f, "{}", path.display()),
             Place::Line(path, line) => write!(f, "{}:{line}", path.display()),
             Place::Offset(path, offset) => write!(f, "{} at byte {offset}", path.display()),
+            Place::Row(path, row) => write!(f, "{} at row {row}", path.display()),
             Place::Key(key) => write!(f, "key {key}"),
         }
     }

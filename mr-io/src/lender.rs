@@ -30,12 +30,24 @@ pub fn borrow_for_batch(bytes: usize) -> Result<()> {
     if LENDER.is_set() { LENDER.with(|lender| lender.lend_for_batch(bytes)) } else { Ok(()) }
 }
 
+/// A file with no name in the job's temporary directory, for what does not fit any loan.
+#[cfg(feature = "parquet")]
+pub(crate) fn temp_file() -> Result<std::fs::File> {
+    let dir = LENDER.is_set().then(|| LENDER.with(|lender| lender.temp_dir()));
+    let dir = dir.unwrap_or_else(|| Ok(std::env::temp_dir()))?;
+    crate::fs::attempt("create a file", &dir, || tempfile::tempfile_in(&dir))
+}
+
 /// The engine's side of [`borrow`] and [`borrow_for_batch`].
 #[doc(hidden)]
 pub trait Lender {
     fn lend(&self, bytes: usize) -> Result<Box<dyn Any + Send + Sync>>;
 
     fn lend_for_batch(&self, bytes: usize) -> Result<()>;
+
+    fn temp_dir(&self) -> Result<std::path::PathBuf> {
+        Ok(std::env::temp_dir())
+    }
 }
 
 // A loan belongs to the thread that waits for it, and threads may take turns on one reader.

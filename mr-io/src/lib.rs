@@ -12,6 +12,8 @@ pub mod lender;
 #[doc(hidden)]
 pub mod location;
 pub mod output;
+#[cfg(feature = "parquet")]
+pub mod parquet;
 pub mod row;
 #[cfg(feature = "s3")]
 #[doc(hidden)]
@@ -19,6 +21,8 @@ pub mod s3;
 pub mod sequence;
 #[doc(hidden)]
 pub mod serial;
+#[cfg(feature = "table")]
+pub mod table;
 #[cfg(feature = "time")]
 mod timestamp;
 pub mod writable;

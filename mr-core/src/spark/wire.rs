@@ -149,6 +149,7 @@ enum Spot {
     Line(Location, u64),
     Offset(Location, u64),
     Key(String),
+    Row(Location, u64),
 }
 
 const KINDS: [ErrorKind; 9] = {
@@ -170,6 +171,7 @@ impl From<&Error> for Failure {
             Some(Place::File(path)) => Spot::File(Location::of(path)),
             Some(Place::Line(path, line)) => Spot::Line(Location::of(path), *line),
             Some(Place::Offset(path, offset)) => Spot::Offset(Location::of(path), *offset),
+            Some(Place::Row(path, row)) => Spot::Row(Location::of(path), *row),
             Some(Place::Key(key)) => Spot::Key(key.clone()),
             _ => Spot::Unknown,
         };
@@ -193,6 +195,7 @@ impl From<Failure> for Error {
             Spot::File(path) => error.at(Place::File(path.path())),
             Spot::Line(path, line) => error.at(Place::Line(path.path(), line)),
             Spot::Offset(path, offset) => error.at(Place::Offset(path.path(), offset)),
+            Spot::Row(path, row) => error.at(Place::Row(path.path(), row)),
             Spot::Key(key) => error.at(Place::Key(key)),
         }
     }

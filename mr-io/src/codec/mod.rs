@@ -24,8 +24,9 @@ use std::str::FromStr;
 
 pub(crate) use decode::Decompressor;
 use decode::{Decode, Decoder, Members};
+pub(crate) use encode::Compress;
 pub use encode::Encoder;
-use encode::{Compress, Stream};
+use encode::Stream;
 pub(crate) use file_codec::FileCodec;
 
 use crate::{Audience, Error, ErrorKind, Result};

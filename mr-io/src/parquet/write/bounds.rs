@@ -1,0 +1,163 @@
+//! The least and the greatest value of a column chunk, by which readers skip it.
+
+use parquet::basic::Type as Physical;
+use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use crate::parquet::plain;
+use crate::table::Type;
+
+/// A longer bound is cut, so that the footer stays small.
+const MAX_LEN: usize = 64;
+
+/// Each variant has the least value so far and the greatest. With none, they are the wrong way round.
+pub enum Bounds {
+    /// The type has no order, or a NaN was met.
+    Unknown,
+    Signed(i64, i64),
+    Unsigned(u64, u64),
+    Float(f64, f64),
+    /// With what to flip in the first byte so that bytes compare as the values do.
+    Bytes(Option<(Vec<u8>, Vec<u8>)>, u8),
+}
+
+/// The least and greatest of PLAIN numbers, widened, and of two more.
+#[inline(always)]
+fn extend<const N: usize, T: Copy + Ord + Into<W>, W: Copy + Ord>(
+    (min, max): (&mut W, &mut W),
+    plain: &[u8],
+    decode: impl Fn([u8; N]) -> T,
+) {
+    let mut numbers = plain.as_chunks().0.iter().map(|bytes| decode(*bytes));
+    if let Some(first) = numbers.next() {
+        let (low, high) =
+            numbers.fold((first, first), |(low, high), it| (low.min(it), high.max(it)));
+        (*min, *max) = (low.into().min(*min), high.into().max(*max));
+    }
+}
+
+impl Bounds {
+    pub fn new(ty: &Type) -> Self {
+        use Type::*;
+        match ty {
+            Bool | Int { signed: false, .. } => Bounds::Unsigned(u64::MAX, 0),
+            Decimal { precision: 19.., .. } => Bounds::Bytes(None, 0x80),
+            Int { .. } | Decimal { .. } | Date | Time { .. } | Timestamp { .. } => {
+                Bounds::Signed(i64::MAX, i64::MIN)
+            }
+            F32 | F64 => Bounds::Float(f64::INFINITY, f64::NEG_INFINITY),
+            Uuid | Text | Untyped | Enum | Binary | FixedBinary(..=64) => Bounds::Bytes(None, 0),
+            _ => Bounds::Unknown,
+        }
+    }
+
+    /// Takes in PLAIN values, or booleans of a byte each.
+    pub fn add(&mut self, mut plain: &[u8], width: Option<usize>) {
+        match (&mut *self, width) {
+            (Bounds::Unknown, _) => {}
+            (Bounds::Signed(min, max), Some(4)) => extend((min, max), plain, i32::from_le_bytes),
+            (Bounds::Signed(min, max), _) => extend((min, max), plain, i64::from_le_bytes),
+            (Bounds::Unsigned(min, max), Some(1)) => extend((min, max), plain, u8::from_le_bytes),
+            (Bounds::Unsigned(min, max), Some(4)) => extend((min, max), plain, u32::from_le_bytes),
+            (Bounds::Unsigned(min, max), _) => extend((min, max), plain, u64::from_le_bytes),
+            (Bounds::Float(min, max), _) => {
+                let mut has_nan = false;
+                let mut add = |number: f64| {
+                    has_nan |= number.is_nan();
+                    *min = if number < *min { number } else { *min };
+                    *max = if number > *max { number } else { *max };
+                };
+                match width {
+                    Some(4) => {
+                        plain
+                            .as_chunks()
+                            .0
+                            .iter()
+                            .for_each(|it| add(f32::from_le_bytes(*it).into()));
+                    }
+                    _ => plain.as_chunks().0.iter().for_each(|it| add(f64::from_le_bytes(*it))),
+                }
+                // Readers that take NaN for the greatest float would skip it.
+                if has_nan {
+                    *self = Bounds::Unknown;
+                }
+            }
+            (Bounds::Bytes(bounds, flip), _) => {
+                let flip = *flip;
+                let first = |bytes: &[u8]| bytes.first().map(|byte| byte ^ flip);
+                let is_less =
+                    |a: &[u8], b: &[u8]| first(a) < first(b) || first(a) == first(b) && a < b;
+                while !plain.is_empty() {
+                    let Ok(value) = plain::take(&mut plain, width) else { return };
+                    // One byte more tells that it was cut.
+                    let value = &value[..value.len().min(MAX_LEN + 1)];
+                    let (min, max) = bounds.get_or_insert_with(|| (value.into(), value.into()));
+                    if is_less(value, min) {
+                        value.clone_into(min);
+                    } else if is_less(max, value) {
+                        value.clone_into(max);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn into_statistics(self, physical: Physical, nulls: u64) -> Statistics {
+        fn of<T>(bounds: Option<(T, T)>, nulls: u64) -> ValueStatistics<T> {
+            let (min, max) = bounds.unzip();
+            ValueStatistics::new(min, max, None, Some(nulls), false)
+        }
+        let (mut integers, mut floats, mut bytes) = (None, None, None);
+        match self {
+            Bounds::Signed(min, max) if min <= max => integers = Some((min, max)),
+            Bounds::Unsigned(min, max) if min <= max => integers = Some((min as i64, max as i64)),
+            // The format asks for a bound of zero to take in both zeros.
+            Bounds::Float(min, max) if min <= max => floats = Some((-(0.0 - min), max + 0.0)),
+            Bounds::Bytes(bounds, _) => bytes = bounds,
+            _ => {}
+        }
+        match physical {
+            Physical::BOOLEAN => of(integers.map(|(min, max)| (min != 0, max != 0)), nulls).into(),
+            Physical::INT32 => {
+                of(integers.map(|(min, max)| (min as i32, max as i32)), nulls).into()
+            }
+            Physical::INT64 => of(integers, nulls).into(),
+            Physical::INT96 => of::<Int96>(None, nulls).into(),
+            Physical::FLOAT => of(floats.map(|(min, max)| (min as f32, max as f32)), nulls).into(),
+            Physical::DOUBLE => of(floats, nulls).into(),
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                of::<FixedLenByteArray>(bytes.map(|(min, max)| (min.into(), max.into())), nulls)
+                    .into()
+            }
+            Physical::BYTE_ARRAY => {
+                let exact =
+                    bytes.as_ref().map(|(min, max)| [min, max].map(|it| it.len() <= MAX_LEN));
+                let cut =
+                    bytes.and_then(|(min, max)| Some((cut_down(min).into(), cut_up(max)?.into())));
+                let [min, max] = exact.filter(|_| cut.is_some()).unwrap_or_default();
+                of::<ByteArray>(cut, nulls).with_min_is_exact(min).with_max_is_exact(max).into()
+            }
+        }
+    }
+}
+
+/// A short bound that is no greater, and still UTF-8 if it was.
+fn cut_down(mut bound: Vec<u8>) -> Vec<u8> {
+    if bound.len() > MAX_LEN {
+        bound.truncate(bound.iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0));
+    }
+    bound
+}
+
+/// A short bound that is no less, and still UTF-8 if it was.
+fn cut_up(mut bound: Vec<u8>) -> Option<Vec<u8>> {
+    if bound.len() > MAX_LEN {
+        // A last byte of a character that is not the greatest such can grow by one.
+        let can_grow =
+            |&[byte, next]: &[u8; 2]| byte & 0x3f != 0x3f && byte < 0xc0 && next & 0xc0 != 0x80;
+        let last = bound.array_windows().rposition(can_grow)?;
+        bound.truncate(last + 1);
+        bound[last] += 1;
+    }
+    Some(bound)
+}

@@ -1,0 +1,181 @@
+//! Cells as bytes whose order is the cells' order.
+//!
+//! ```text
+//! null       02
+//! integer    80 + n, or 7F - n if negative | its n digits in base 128, each plus 40
+//! text       80 | the bytes, with 00 to 03 stored as 03 04 to 03 07 | 02
+//! list       80 | 80 and an element, for each | 02
+//! struct     80 | each field
+//! ```
+//!
+//! A descending cell has every bit flipped. The bytes 00 and 01 are avoided, because the shuffle
+//! would have to escape them in a `&[u8]` key. Integers take only the digits that they need, so
+//! that more of a key fits the prefix that is sorted on.
+
+use super::{Cell, Schema, TableRow, Type, Value};
+use crate::key::UntypedCell;
+use crate::writable::append::Appender;
+use crate::{Result, SortKey};
+
+const NULL: u8 = 0x02;
+const END: u8 = 0x02;
+const ESCAPE: u8 = 0x03;
+const PRESENT: u8 = 0x80;
+const DIGIT_ZERO: u8 = 0x40;
+
+/// A column to sort by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortColumn {
+    /// Its position in the schema.
+    pub index: usize,
+    /// Whether the greatest cell comes first, and nulls last.
+    pub descending: bool,
+    /// Whether [untyped](Type::Untyped) cells go by their bytes, and not as an [`UntypedCell`] does.
+    pub as_text: bool,
+}
+
+impl SortColumn {
+    /// The column at `index`, with the least cell first.
+    pub fn ascending(index: usize) -> Self {
+        SortColumn { index, descending: false, as_text: false }
+    }
+
+    /// The column at `index`, with the greatest cell first.
+    pub fn descending(index: usize) -> Self {
+        SortColumn { index, descending: true, as_text: false }
+    }
+}
+
+/// Makes a key of chosen cells of a row, in the order of [`Value::write_key`].
+#[derive(Clone, Debug)]
+pub struct KeyEncoder {
+    schema: Schema,
+    by: Vec<SortColumn>,
+}
+
+impl KeyEncoder {
+    /// Orders rows of `schema` by these columns in turn.
+    pub fn new(schema: &Schema, by: &[SortColumn]) -> Self {
+        KeyEncoder { schema: schema.clone(), by: by.to_vec() }
+    }
+
+    /// Replaces the contents of `out` with the key of `row`, and returns them.
+    #[inline]
+    pub fn encode<'k>(&self, row: TableRow<'_>, out: &'k mut Vec<u8>) -> Result<&'k [u8]> {
+        out.clear();
+        for column in &self.by {
+            match self.schema.cell(row, column.index) {
+                Cell { ty: Type::Untyped, bytes: Some(text) } if !column.as_text => {
+                    out.push(PRESENT);
+                    match column.descending {
+                        true => UntypedCell::encode_descending(&UntypedCell(text), out)?,
+                        false => UntypedCell::encode_sorted(&UntypedCell(text), out)?,
+                    }
+                }
+                cell => cell.value().write_key(column.descending, out),
+            }
+        }
+        Ok(out)
+    }
+
+    /// Whether any cell of the key is null.
+    #[inline]
+    pub fn has_null(&self, row: TableRow<'_>) -> bool {
+        self.by.iter().any(|column| self.schema.cell(row, column.index).bytes.is_none())
+    }
+}
+
+impl Value<'_> {
+    /// Appends bytes that sort as the value does among others of its variant. No value's bytes
+    /// start another's, so those of several can follow each other.
+    ///
+    /// Null is least. Text goes by its bytes, and lists and structs part by part. The two zeros of
+    /// a float are equal, and all NaNs are equal and greatest. Equal values have equal bytes
+    /// whatever their width or unit, but decimals only if they have the same scale.
+    #[inline(always)]
+    pub fn write_key(self, descending: bool, out: &mut Vec<u8>) {
+        let start = out.len();
+        match self {
+            Value::Null => out.push(NULL),
+            Value::Bool(flag) => integer(flag.into(), out),
+            Value::Date(days) => integer(days.into(), out),
+            Value::Int(number)
+            | Value::Decimal { digits: number, .. }
+            | Value::Time(number)
+            | Value::Timestamp { nanos: number, .. } => integer(number, out),
+            Value::F32(number) => float(number.into(), out),
+            Value::F64(number) => float(number, out),
+            Value::Text(bytes) | Value::Json(bytes) | Value::Bytes(bytes) => text(bytes, out),
+            Value::Uuid(bytes) => integer(i128::from_be_bytes(bytes) ^ i128::MIN, out),
+            compound => compound.write_parts(out),
+        }
+        if descending {
+            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+    }
+
+    fn write_parts(self, out: &mut Vec<u8>) {
+        match self {
+            Value::WideDecimal { high, low, .. } => {
+                // Beyond the first byte of any integer.
+                out.push(if high < 0 { PRESENT - 0x20 } else { PRESENT + 0x20 });
+                integer(high, out);
+                integer(low as i128 ^ i128::MIN, out);
+            }
+            Value::Interval(parts) => parts.into_iter().for_each(|part| integer(part.into(), out)),
+            Value::List(elements) => {
+                out.push(PRESENT);
+                for element in elements {
+                    out.push(PRESENT);
+                    element.value().write_key(false, out);
+                }
+                out.push(END);
+            }
+            Value::Struct(fields) => {
+                out.push(PRESENT);
+                fields.for_each(|field| field.value().write_key(false, out));
+            }
+            _ => unreachable!("`write_key` takes the values that have no parts"),
+        }
+    }
+}
+
+#[inline(always)]
+fn integer(number: i128, out: &mut Vec<u8>) {
+    let sign = number >> 127;
+    let count = (i128::BITS - (number ^ sign).leading_zeros()).div_ceil(7);
+    let mut out = Appender::new(out, 32);
+    out.push((PRESENT + count as u8) ^ sign as u8);
+    if count > 8 {
+        for place in (8..count).rev() {
+            out.push(DIGIT_ZERO + ((number >> (7 * place)) as u8 & 0x7f));
+        }
+    }
+    // The last eight digits at once: the bits are spread by halves until each byte has seven.
+    let mut digits = number as u64;
+    digits = (digits & 0x0fff_ffff) | ((digits << 4) & 0x0fff_ffff_0000_0000);
+    digits = (digits & 0x0000_3fff_0000_3fff) | ((digits << 2) & 0x3fff_0000_3fff_0000);
+    digits = (digits & 0x007f_007f_007f_007f) | ((digits << 1) & 0x7f00_7f00_7f00_7f00);
+    digits += u64::from_ne_bytes([DIGIT_ZERO; 8]);
+    let count = count.min(8);
+    out.put(digits.wrapping_shl(64 - 8 * count).to_be_bytes(), count as usize);
+}
+
+#[inline]
+fn float(number: f64, out: &mut Vec<u8>) {
+    let size = i128::from(if number.is_nan() { u64::MAX } else { number.abs().to_bits() });
+    integer(if number < 0.0 { -size } else { size }, out);
+}
+
+#[inline]
+fn text(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(PRESENT);
+    if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > ESCAPE {
+        out.extend_from_slice(bytes);
+    } else {
+        for &byte in bytes {
+            if byte <= ESCAPE { out.extend([ESCAPE, byte + 4]) } else { out.push(byte) }
+        }
+    }
+    out.push(END);
+}
