@@ -29,8 +29,21 @@ impl JobArgs {
         K: for<'a> Printable<'a>,
         V: for<'a> Printable<'a>,
     {
+        self.run_text(job, TextOutput, separator)
+    }
+
+    /// Like [`Self::run`], for whole lines that may hold a lone CR.
+    pub fn run_lines<K: for<'a> Printable<'a>>(&self, job: Ready<'_, K, ()>) -> Result<()> {
+        self.run_text(job, TextOutput.keep_lone_cr(), "\t")
+    }
+
+    fn run_text<K, V>(&self, job: Ready<'_, K, V>, text: TextOutput, separator: &str) -> Result<()>
+    where
+        K: for<'a> Printable<'a>,
+        V: for<'a> Printable<'a>,
+    {
         self.refuse_unused_input_flags()?;
-        let text = TextOutput.separator(separator).compress(self.compress);
+        let text = text.separator(separator).compress(self.compress);
         if let Target::Stdout = self.target() {
             return self.print(job, &text);
         }

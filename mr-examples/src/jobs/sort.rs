@@ -19,5 +19,5 @@ pub fn run(Args { common, raw }: Args) -> Result<()> {
     let text = common.text().keep_lone_cr();
     let input = if raw { text.raw() } else { text.bytes() };
     let lines = common.job("sort").map(input, |line, out| out.emit(line, ()));
-    common.run(lines.total_order().sorted())
+    common.run_lines(lines.total_order().sorted())
 }

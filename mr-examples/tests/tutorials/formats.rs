@@ -81,6 +81,16 @@ fn a_job_on_text_names_any_other_format() {
 }
 
 #[test]
+fn sort_ends_a_line_at_a_lone_cr_only_in_a_file_with_no_lf() {
+    let sandbox = Sandbox::new();
+    sandbox.write("unix", "2\tz\rb\r\n1\tx\n");
+    sandbox.write("mac", "3\r0\r");
+    let sorted = "0\n1\tx\n2\tz\rb\n3\n";
+    assert_eq!(sandbox.stdout("sort unix mac -o -"), sorted);
+    assert_eq!(sandbox.result("sort unix mac --split-size 2"), sorted);
+}
+
+#[test]
 fn sort_decodes_by_a_bom_unless_it_is_raw() {
     let sandbox = Sandbox::new();
     sandbox.write("in", b"\xff\xfeb\0\n\0a\0");

@@ -8,6 +8,7 @@ use super::line::{Fields, unprintable};
 use super::part::open_part;
 use super::{OutputFormat, PieceBuffer, PieceFormat, PieceWriter, RecordWriter, TaskOutput};
 use crate::codec::Codec;
+use crate::row::FieldWriter;
 use crate::{Error, ErrorKind, Result, ToFields, Writable};
 
 /// A key or value type that prints as text. Implement [`ToFields`] to get it.
@@ -33,13 +34,18 @@ pub struct TextOutput {
     separator: Cow<'static, str>,
     /// The separator, if it is a single byte that no number holds.
     simple_separator: Option<u8>,
+    keeps_lone_cr: bool,
     codec: Option<Codec>,
 }
 
 /// Text output with tabs and no compression.
 #[allow(non_upper_case_globals)]
-pub const TextOutput: TextOutput =
-    TextOutput { separator: Cow::Borrowed("\t"), simple_separator: Some(b'\t'), codec: None };
+pub const TextOutput: TextOutput = TextOutput {
+    separator: Cow::Borrowed("\t"),
+    simple_separator: Some(b'\t'),
+    keeps_lone_cr: false,
+    codec: None,
+};
 
 impl Default for TextOutput {
     fn default() -> Self {
@@ -57,6 +63,13 @@ impl TextOutput {
             _ => None,
         };
         TextOutput { separator: separator.into(), simple_separator, ..self }
+    }
+
+    /// Lets a record of a single field hold a CR, as the lines of
+    /// [`TextInput::keep_lone_cr`](crate::input::TextInput::keep_lone_cr) may.
+    #[must_use]
+    pub fn keep_lone_cr(self) -> Self {
+        TextOutput { keeps_lone_cr: true, ..self }
     }
 
     /// Compresses each file, and adds the codec's extension to its name.
@@ -113,6 +126,21 @@ impl TextOutput {
     }
 }
 
+/// Prints a field as a line that only LF ends.
+struct LineWithReturns<'a>(&'a mut Vec<u8>);
+
+impl FieldWriter for LineWithReturns<'_> {
+    #[cold]
+    fn text(&mut self, text: &[u8]) -> Result<()> {
+        if text.contains(&b'\n') {
+            return Err(unprintable(text));
+        }
+        self.0.extend_from_slice(text);
+        self.0.push(b'\n');
+        Ok(())
+    }
+}
+
 impl<K, V> OutputFormat<K, V> for TextOutput
 where
     K: for<'a> Printable<'a>,
@@ -142,6 +170,9 @@ where
         let printed = self.print((key, value), piece);
         if printed.is_err() {
             piece.truncate(start);
+            if self.keeps_lone_cr && <(&K::At<'_>, &V::At<'_>)>::COUNT == Some(1) {
+                return (key, value).write_fields(&mut LineWithReturns(piece));
+            }
         }
         printed
     }
