@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 
 use mr_io::{BoxError, Owned, SortKey, Writable};
 
-pub use crate::map::Sum;
-use crate::map::{Aggregate, Summable, WideSum};
+pub use crate::combine::Sum;
+use crate::combine::{Aggregate, ExactSum, Summable, WideSum};
 
 /// The mean of integers or floats, as an `f64`. It divides a total as wide as that of [`Sum`].
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +26,9 @@ impl sealed::Total for WideSum {
     }
 }
 
-impl sealed::Total for (f64, f64) {
+impl sealed::Total for ExactSum {
     fn to_f64(self) -> Result<f64, BoxError> {
-        f64::narrow(self)
+        Ok(self.round())
     }
 }
 
@@ -37,6 +37,11 @@ impl<V: Summable<Total: sealed::Total>> Aggregate<V> for Mean {
     type Output = f64;
 
     const COMMUTATIVE: bool = true;
+
+    #[inline(always)]
+    fn heap_size((total, _): &Self::State) -> Option<usize> {
+        V::heap_size(total)
+    }
 
     #[inline(always)]
     fn add(&self, (total, count): &mut Self::State, value: V::At<'_>) {
@@ -130,12 +135,14 @@ type Ranking<S, T> = (usize, Vec<(S, T)>);
 
 impl<S, I, T> Aggregate<(S, I)> for TopN<T>
 where
-    S: SortKey + Owned,
+    S: SortKey + Owned + Send,
     I: for<'a> Writable<At<'a>: Into<T>>,
-    T: Owned,
+    T: Owned + Send,
 {
     type State = Ranking<S, T>;
     type Output = Vec<(S, T)>;
+
+    const EXACT: bool = true;
 
     #[inline(always)]
     fn add(&self, ranking: &mut Self::State, (score, item): <(S, I) as Writable>::At<'_>) {

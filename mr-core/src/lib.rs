@@ -20,38 +20,54 @@
 //!   [`Row`](macro@Row) a row of delimited text.
 //!
 //! No Cargo feature is on by default. They are `cli`, `csv`, `json`, `serde`, `time`, `s3`, `spark`
-//! and `compression`, or one of its codecs: `gzip`, `deflate`, `bzip2`, `zstd`, `snappy` and `lz4`.
+//! and `compression`, or one of its codecs: `gzip`, `deflate`, `bzip2`, `xz`, `zstd`, `snappy` and `lz4`.
 //! The manual is in the repository's `docs` directory.
+
+// Some of the engine is there only for the backend of a cluster.
+#![cfg_attr(not(feature = "spark"), allow(dead_code, unused_imports))]
 
 pub mod aggregates;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod combine;
 mod commit;
+mod emit;
+mod exec;
 mod job;
 mod key_table;
 mod map;
+mod memory;
 mod os;
 mod prefetch;
 mod reduce;
-mod report;
 mod runtime;
 mod shuffle;
-mod sink;
 #[cfg(feature = "spark")]
 pub mod spark;
+mod store;
 pub mod testing;
+mod writer;
+
+// The code that `tests/interleavings` checks gets its locks from here, and there from the checker.
+use parking_lot as sync;
+
+/// Where a job runs unless it is told otherwise.
+#[cfg(not(feature = "spark"))]
+const DEFAULT_BACKEND: exec::Local = exec::Local;
+#[cfg(feature = "spark")]
+const DEFAULT_BACKEND: spark::OnSpark = spark::OnSpark(None);
 
 pub use mr_derive::{Row, SortKey, ToFields, Writable};
 pub use mr_io::*;
 
-pub use job::{
-    CheckReport, Dataset, Job, Join, MAX_REDUCERS, Mapped, Ready, Shuffled, TakesInputs, Unshuffled,
-};
-pub use map::{Aggregate, Joined, MapTask, Mapper, SideTable, Summable};
+pub use combine::{Aggregate, Summable};
+pub use emit::{Emitter, FilePerKey, NamedOutput, Outcome};
+pub use exec::{Dataset, MAX_REDUCERS};
+pub use job::{CheckReport, Job, Join, Mapped, Ready, Shuffled, TakesInputs, Unshuffled};
+pub use map::{Joined, MapTask, Mapper, SideTable};
+pub use memory::{MIN_MEMORY, MemoryPool};
 pub use reduce::{Group, Reducer, SortedStream, Values};
-pub use report::{Counters, GroupSize, Report};
-pub use runtime::{JobHandle, MIN_MEMORY, Phase, Progress};
-pub use sink::{Emitter, FilePerKey, NamedOutput, Outcome};
+pub use runtime::{Counters, GroupSize, JobHandle, Phase, Progress, Report};
 
 /// Makes each Rust sample in the manual a test.
 #[cfg(doctest)]

@@ -29,7 +29,7 @@ use mr_io::input::MemoryInput;
 use mr_io::{BoxError, Emit, InputFormat, Result, SortKey, Writable};
 use parking_lot::Mutex;
 
-use crate::sink::{Relay, framed_records};
+use crate::writer::{Plain, plain_records};
 use crate::{Emitter, Group, Job, Mapped, Mapper, Outcome, Ready, Reducer, Report};
 
 /// What a mapper or a reducer emitted and counted.
@@ -45,7 +45,7 @@ impl<K: Writable, V: Writable> Emitted<K, V> {
         let (mut records, mut copied) = (Vec::new(), Ok(()));
         dataset.for_each(|key, value| {
             if copied.is_ok() {
-                copied = Relay::<K, V>::encode(&key, &value, &mut records);
+                copied = Plain::<K, V>::encode(&key, &value, &mut records);
             }
         })?;
         copied.map(|()| Emitted { records, report: dataset.report().clone(), types: PhantomData })
@@ -57,8 +57,8 @@ impl<K: Writable, V: Writable> Emitted<K, V> {
     ///
     /// If a hand-written `Writable` cannot read what it wrote.
     pub fn records(&self) -> Vec<(K::At<'_>, V::At<'_>)> {
-        let decode = |record| Relay::<K, V>::decode(record).expect("a record reads back");
-        framed_records(&self.records).map(decode).collect()
+        let decode = |record| Plain::<K, V>::decode(record).expect("a record reads back");
+        plain_records(&self.records).map(decode).collect()
     }
 
     /// The total of a counter, which is 0 if nothing counted it.
@@ -69,7 +69,7 @@ impl<K: Writable, V: Writable> Emitted<K, V> {
 
 impl<K, V> fmt::Debug for Emitted<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let records = framed_records(&self.records).count();
+        let records = plain_records(&self.records).count();
         write!(f, "{records} records, counters {:?}", self.report.user_counters)
     }
 }

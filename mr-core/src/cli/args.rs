@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::spark::SparkArgs;
 use super::{watch, wrong_call};
-use crate::{CheckReport, Job, MAX_REDUCERS};
+use crate::{CheckReport, Job, MAX_REDUCERS, MemoryPool};
 
 /// The inputs, the output and the flags that every job has. Use it as a whole command line, or
 /// with `#[command(flatten)]` beside flags of your own.
@@ -62,8 +62,8 @@ pub struct JobArgs {
     #[arg(long, value_name = "N", help_heading = "Resources", value_parser = up_to(1 << 16))]
     threads: Option<usize>,
     /// The memory budget, such as 256M or 4G [default: half of the memory]
-    #[arg(long, value_name = "SIZE", help_heading = "Resources", value_parser = parse_size)]
-    memory: Option<u64>,
+    #[arg(long, value_name = "SIZE", help_heading = "Resources", value_parser = parse_pool)]
+    memory: Option<MemoryPool>,
     /// The input of one map task [default: 1M to 128M]
     #[arg(long, value_name = "SIZE", help_heading = "Resources", value_parser = parse_size)]
     split_size: Option<u64>,
@@ -116,7 +116,7 @@ impl JobArgs {
             .handle(watch::handle());
         let job = with(job, Job::reducers, self.reducers);
         let job = with(job, Job::threads, self.threads);
-        let job = with(job, Job::memory, self.memory);
+        let job = self.memory.iter().fold(job, Job::memory_pool);
         let job = with(job, Job::split_size, self.split_size);
         let output = match self.target() {
             Target::Dir(dir) => Some(dir),
@@ -196,6 +196,11 @@ impl JobArgs {
 pub(super) fn beside(output: &Path) -> Option<PathBuf> {
     let output = output.canonicalize().or_else(|_| std::path::absolute(output)).ok()?;
     output.ancestors().skip(1).find(|dir| dir.is_dir()).map(Path::to_owned)
+}
+
+/// One pool, so that all stages of a command share it.
+fn parse_pool(size: &str) -> Result<MemoryPool, &'static str> {
+    parse_size(size).map(MemoryPool::new)
 }
 
 /// Resolves the escapes by which shells, Hive and Spark name a separator. An unknown one is

@@ -19,6 +19,8 @@ pub(super) fn report(report: &Report) -> Value {
         "threads": report.threads,
         "memory": report.memory,
         "peak_memory": report.peak_memory,
+        "processor_seconds": report.processor_time.as_secs_f64(),
+        "serial_seconds": report.serial_time.as_secs_f64(),
         "counters": counters,
         "user_counters": report.user_counters,
         "partition_records": report.partition_records,

@@ -136,10 +136,25 @@ impl Summary {
         let spills = match counters.spills {
             0 => "no spills".to_owned(),
             spills => {
-                format!("{} of {} in all", count(spills, "spill"), size(counters.spilled_bytes))
+                let passes = if counters.merge_passes > 1 {
+                    format!(", merged {} times", counters.merge_passes)
+                } else {
+                    String::new()
+                };
+                format!(
+                    "{} of {} in all{passes}",
+                    count(spills, "spill"),
+                    size(counters.spilled_bytes)
+                )
             }
         };
         self.line("resources", &format!("{threads}, a budget of {budget}, {spills}"));
+        // A shorter job is mostly start-up.
+        if report.processor_time >= Duration::from_millis(500) && report.threads > 1 {
+            let serial = 100.0 * report.serial_time.div_duration_f64(report.processor_time);
+            let used = time(report.processor_time);
+            self.line("", &format!("{used} of processor time, {serial:.1}% of it serial"));
+        }
         for (index, (name, &total)) in report.user_counters.iter().take(MOST_COUNTERS).enumerate() {
             let heading = if index == 0 { "counters" } else { "" };
             self.line(heading, &format!("{}: {}", harmless(name), number(total)));

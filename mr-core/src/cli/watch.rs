@@ -25,7 +25,7 @@ static BAR: Mutex<Option<Bar>> = Mutex::new(None);
 static HANDLE: LazyLock<JobHandle> = LazyLock::new(|| {
     let handle = JobHandle::new();
     // Without the thread there is no bar, and signals kill the process, which publishes nothing.
-    if thread::Builder::new().name("mr-watch".into()).spawn(watch).is_ok() {
+    if crate::os::spawn("watch", watch).is_ok() {
         for signal in ending_signals() {
             let handle = handle.clone();
             // In the handler itself: Ctrl-C also ends the program that feeds a pipe, and the job

@@ -3,18 +3,17 @@
 mod local;
 #[cfg(feature = "s3")]
 mod s3;
-#[allow(dead_code, reason = "only jobs on a cluster share files")]
 mod scratch;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::{io, panic, thread};
 
 use mr_io::location::{Location, MANIFEST, SUCCESS};
 use mr_io::output::OutputStore;
+use mr_io::serial::untimed;
 use mr_io::{Error, ErrorKind, Result};
+use rayon::prelude::*;
 
-#[allow(unused_imports, reason = "only jobs on a cluster share files")]
 pub(crate) use self::scratch::SharedScratch;
 
 /// An output that is being written. Dropping it removes everything that was not published.
@@ -26,7 +25,6 @@ pub(crate) enum Staging {
 
 /// The files of one try at a task, in another process. They count only if the driver adopts
 /// them, and dropping it unfinished removes them.
-#[allow(dead_code, reason = "only jobs on a cluster have attempts")]
 pub(crate) enum Attempt {
     Local(local::Attempt),
     #[cfg(feature = "s3")]
@@ -67,13 +65,11 @@ impl Staging {
     }
 
     /// What [`Attempt::begin`] needs in order to find this staging area from another process.
-    #[allow(dead_code, reason = "only jobs on a cluster have attempts")]
     pub(crate) fn location(&self) -> String {
         on_storage!(self, |staging| staging.location())
     }
 
     /// Adds the files of the attempt that gave this `receipt` to the output.
-    #[allow(dead_code, reason = "only jobs on a cluster have attempts")]
     pub(crate) fn adopt(&self, receipt: &[u8]) -> Result<()> {
         on_storage!(self, |staging| staging.adopt(receipt))
     }
@@ -85,7 +81,6 @@ impl Staging {
     }
 }
 
-#[allow(dead_code, reason = "only jobs on a cluster have attempts")]
 impl Attempt {
     /// Starts an attempt in the staging area at `location`, under a `name` that no other has.
     pub(crate) fn begin(location: &str, name: &str) -> Result<Attempt> {
@@ -145,14 +140,10 @@ fn in_parallel<T: Sync>(
     least_share: usize,
     call: impl Fn(&T) -> Result<()> + Sync,
 ) -> Result<()> {
-    let call_each = |items: &[T]| items.iter().try_for_each(&call);
-    let mut shares = items.chunks(items.len().div_ceil(threads).max(least_share));
-    let own_share = shares.next().unwrap_or_default();
-    thread::scope(|scope| {
-        let spawn = |share| thread::Builder::new().spawn_scoped(scope, move || call_each(share));
-        let helpers = shares.map(spawn).collect::<io::Result<Vec<_>>>()?;
-        call_each(own_share)?;
-        let mut results = helpers.into_iter().map(|helper| helper.join());
-        results.try_for_each(|result| result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
-    })
+    match threads.min(items.len().div_ceil(least_share)) {
+        0 | 1 => items.iter().try_for_each(call),
+        threads => untimed(|| {
+            crate::os::thread_pool(threads, || {})?.install(|| items.par_iter().try_for_each(&call))
+        }),
+    }
 }

@@ -27,7 +27,7 @@ impl SharedScratch {
         match Location::parse(parent)? {
             Location::Local(parent) => {
                 let parent = attempt("resolve", &parent, || path::absolute(&parent))?;
-                local::sweep(&parent);
+                local::remove_stale(&parent);
                 WorkDir::create(&parent).map(Self::Local)
             }
             #[cfg(feature = "s3")]

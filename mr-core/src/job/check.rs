@@ -1,18 +1,15 @@
 //! Reruns a sample of a job in ways that must not change its result.
 
-use std::sync::Arc;
-
 use mr_io::output::{Layout, OutputDir, PieceBuffer, PieceFormat, PieceWriter, TaskOutput};
 use mr_io::{Error, ErrorKind, OutputFormat, Place, RecordWriter, Result, Writable};
 use parking_lot::Mutex;
 
-use super::config_error;
-use super::pipeline::Execution;
 use super::ready::Ready;
-use super::spool::SpoolStore;
+use crate::emit::Context;
+use crate::exec::{Execution, Settings, StoreDir, config_error};
 use crate::map::Plan;
-use crate::runtime::{Budget, CombinerUse, catch_panic};
-use crate::sink::{Context, Relay};
+use crate::runtime::CombinerUse;
+use crate::writer::{Plain, Typed};
 
 /// What [`Ready::check`] tried, having found nothing wrong.
 #[derive(Clone, Debug)]
@@ -94,12 +91,12 @@ impl<K: Writable, V: Writable> Ready<'_, K, V> {
                 config_error("a check reads its input several times; save it to a file first");
             return Err(error.at(Place::File(pipe.path().to_owned())));
         }
-        let budget = Budget { threads: 1, ..self.job.budget(&whole)? };
+        let reducers = self.job.settings.reducers;
         let sample = |joined| {
-            let plan = self.pipeline.plan(self.job.reducers, Some(whole.tiny_split_size()))?;
+            let plan = self.pipeline.plan(reducers, Some(whole.tiny_split_size()))?;
             Ok::<_, Error>(plan.into_sample(joined))
         };
-        let checker = Checker { ready: self, budget, joined: sample(true)?, cut: sample(false)? };
+        let checker = Checker { ready: self, joined: sample(true)?, cut: sample(false)? };
         let (expected, input_records) = checker.digests(PLAIN, None)?;
         for trial in TRIALS {
             let (found, _) = checker.digests(trial, None)?;
@@ -108,10 +105,9 @@ impl<K: Writable, V: Writable> Ready<'_, K, V> {
                 return Err(checker.difference(trial, same));
             }
         }
-        let context = checker.context(PLAIN);
-        catch_panic(|| {
-            self.pipeline.check_partitioner(&context, &checker.joined, self.job.reducers)
-        })?;
+        let context = checker.context(PLAIN)?;
+        let execution = Execution::new(&context, &checker.joined, reducers);
+        context.runtime.enter(|| self.pipeline.check_partitioner(&execution))?;
         let reruns = TRIALS.iter().map(|trial| trial.how).collect();
         Ok(CheckReport { input_records, output_records: expected.len() as u64, reruns })
     }
@@ -119,32 +115,36 @@ impl<K: Writable, V: Writable> Ready<'_, K, V> {
 
 struct Checker<'c, 'j, K, V> {
     ready: &'c Ready<'j, K, V>,
-    budget: Budget,
     joined: Plan,
     cut: Plan,
 }
 
 impl<K: Writable, V: Writable> Checker<'_, '_, K, V> {
-    fn context(&self, trial: Trial) -> Context {
+    fn context(&self, trial: Trial) -> Result<Context> {
+        let settings = &self.ready.job.settings;
         // Buffers that hold about an eighth of the sample, whatever its size.
-        let shrink = (self.budget.load() / (self.joined.size() as usize / 8).max(1024)).max(1);
-        let shrink = if trial.spills { shrink * self.budget.shrink } else { self.budget.shrink };
-        self.ready
-            .job
-            .context(Budget { shrink, combiner: trial.combiner, ..self.budget.clone() }, None)
+        let smaller =
+            (settings.pool().size() / 2 / (self.joined.size() / 8).max(1024)).max(1) as usize;
+        let shrink = settings.shrink * if trial.spills { smaller } else { 1 };
+        Settings { threads: Some(1), shrink, combiner: trial.combiner, ..settings.clone() }.start(
+            &self.joined,
+            0,
+            None,
+        )
     }
 
     /// A digest of each output record, and the number of input records.
     fn digests(&self, trial: Trial, stop_at: Option<usize>) -> Result<(Vec<u64>, u64)> {
-        let context = self.context(trial);
+        let context = self.context(trial)?;
         let plan = if trial.tiny_splits { &self.cut } else { &self.joined };
-        let dir = &OutputDir::new(Arc::new(SpoolStore::new(&context.runtime)));
-        let format = Digests { digests: Mutex::default(), stop_at };
-        let execution =
-            Execution { context: &context, plan, reducers: self.ready.job.reducers, dir };
-        catch_panic(|| self.ready.pipeline.execute(&execution, &format))?;
+        let dir = &OutputDir::new(StoreDir::new(&context.runtime));
+        let format = Typed::new(Digests { digests: Mutex::default(), stop_at });
+        let execution = Execution::new(&context, plan, self.ready.job.settings.reducers);
+        self.ready.with_program(&format, |program| {
+            context.runtime.enter(|| (program.write)(&execution, &program.parts(&context, dir)))
+        })?;
         let input_records = context.runtime.report.lock().counters.map_input_records;
-        Ok((format.digests.into_inner(), input_records))
+        Ok((format.0.digests.into_inner(), input_records))
     }
 
     /// Runs both again and fails them at the record that differs, which gives its key or line.
@@ -191,7 +191,7 @@ impl<K: Writable, V: Writable> PieceFormat<K, V> for Digests {
         if self.stop_at == Some(digests.len()) {
             return Err(Error::new(ErrorKind::UserCode, "the record that differs"));
         }
-        Relay::<K, V>::encode(key, value, piece)?;
+        Plain::<K, V>::encode(key, value, piece)?;
         digests.push(xxhash_rust::xxh3::xxh3_64(piece));
         piece.clear();
         Ok(())

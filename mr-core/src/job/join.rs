@@ -6,11 +6,11 @@ use mr_io::{BoxError, SortKey, Writable};
 
 use super::Job;
 use super::mapped::Mapped;
-use super::pipeline::Grouping;
 use super::ready::Ready;
+use crate::emit::{Emitter, Outcome};
+use crate::exec::Grouping;
 use crate::map::{Inputs, MapInput};
 use crate::reduce::{JoinReducer, Raw, Side, Sided};
-use crate::sink::{Emitter, Outcome};
 
 /// Two inputs with keys of type `K`, and values of type `L` on the left and `R` on the right.
 ///

@@ -8,17 +8,17 @@ use std::sync::Arc;
 use mr_io::{BoxError, InputFormat, OutputFormat, Owned, Result, SortKey, Writable};
 
 use super::Job;
-use super::dataset::Dataset;
 use super::join::Join;
-use super::pipeline::{Grouping, MapOnly, MapReduce, MapShuffle, Sharing, ShuffleOptions};
 use super::ready::Ready;
-use crate::map::{
-    self, Aggregate, Aggregating, Combining, Input, Inputs, MapTask, Mapper, Sum, Summable,
+use crate::combine::{Aggregate, Aggregating, Combining, Sum, Summable};
+use crate::emit::{Emitter, Outcome};
+use crate::exec::{
+    Dataset, Execution, Grouping, MapOnly, MapReduce, MapShuffle, Sharing, ShuffleOptions,
 };
+use crate::map::{self, Input, Inputs, MapTask, Mapper};
 use crate::reduce::{self, Group, Merging, Reducer, ReducerSource, SortedStream};
-use crate::report::Report;
-use crate::shuffle::KeyComparator;
-use crate::sink::{Emitter, Outcome};
+use crate::runtime::Report;
+use crate::shuffle::{KeyComparator, Readers};
 
 /// A job whose mappers emit keys of type `K` and values of type `V`.
 ///
@@ -175,6 +175,7 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
 
     /// Merges the values of identical keys, starting in the mappers: `combine` merges a later value
     /// into an earlier one. It must be associative. The reducer sees one value for each key.
+    /// Under [`Self::sort_by`], keys that compare as equal are one key.
     pub fn combine(
         self,
         combine: impl for<'a> Fn(&mut V::At<'a>, V::At<'a>) + Send + Sync + 'j,
@@ -183,6 +184,12 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
         K: SortKey,
     {
         self.merge_values(combine, false)
+    }
+
+    /// Promises that the job's merge rounds nothing, although its values may hold floats, as when
+    /// it keeps the greatest. Otherwise such values merge in input order alone, in the reducer.
+    pub fn exact_merge(self) -> Mapped<'j, K, V, Shuffled> {
+        self.with(|options| options.is_exact = true)
     }
 
     fn merge_values(
@@ -199,7 +206,8 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
             let merge = Arc::new(move |earlier: &[u8], later: &[&[u8]], out: &mut Vec<u8>| {
                 combining.merge(earlier, later, out)
             });
-            options.merging = Some(Merging { merge, whole_group });
+            options.merging = Some(Merging { merge, whole_group, may_round: false });
+            options.may_round = V::MAY_HOLD_FLOATS;
         })
     }
 
@@ -310,7 +318,7 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
         let aggregate = Arc::new(aggregate);
         let combining = self.with(|options| {
             options.combiners.push(Box::new(Aggregating(Arc::clone(&aggregate))));
-            options.commutative = A::COMMUTATIVE;
+            (options.commutative, options.may_round) = (A::COMMUTATIVE, !A::EXACT);
         });
         combining.reduce_from::<A::State, X, Y>(reduce::Stateless(
             #[inline(always)]
@@ -332,18 +340,17 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
         K: SortKey,
     {
         let Mapped { job, inputs, options, .. } = self;
-        #[cfg(feature = "spark")]
-        job.refuse_spark("stream")?;
-        job.refuse_skip_bad("a stream")?;
-        job.validate()?;
-        let stages = MapShuffle { inputs, options };
+        job.require_local_records("stream", "a stream")?;
+        let map = MapShuffle { inputs, options };
         // A stream has no parts, so it is one partition.
-        let plan = stages.plan(1, job.split_size)?;
-        let context = job.context(job.budget(&plan)?, None);
-        let feed = stages.run(&context, &plan, 1, Sharing::OneThread)?;
+        let plan = job.plan(|split_size| map.plan(1, split_size))?;
+        let context = job.settings.start(&plan, 0, None)?;
+        let execution = Execution::new(&context, &plan, 1);
+        let feed =
+            context.runtime.enter(|| map.feed(&execution, Sharing::OneThread, Readers::Stream))?;
         plan.verify_sources()?;
-        context.side.require_none()?;
-        SortedStream::new(&feed, stages.options.merging)
+        context.named.require_none()?;
+        SortedStream::new(&feed, map.merging())
     }
 
     /// `W` is what the shuffle holds for a value.
@@ -354,7 +361,7 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
     where
         K: SortKey,
     {
-        let stages = MapShuffle { inputs: self.inputs, options: self.options };
-        Ready::new(self.job, MapReduce { stages, source, shuffled: PhantomData::<fn(W)> })
+        let map = MapShuffle { inputs: self.inputs, options: self.options };
+        Ready::new(self.job, MapReduce { map, source, types: PhantomData::<fn(W, A, B)> })
     }
 }

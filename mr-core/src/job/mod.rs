@@ -1,42 +1,27 @@
 //! The builder: a [`Job`] gets inputs and becomes [`Mapped`], then gets a reducer and is [`Ready`].
 
 mod check;
-mod dataset;
-mod decoys;
 mod join;
 mod mapped;
-mod pipeline;
+mod misuse;
 mod ready;
-mod spool;
 
 pub use check::CheckReport;
-pub use dataset::Dataset;
 pub use join::Join;
 pub use mapped::{Mapped, Shuffled, TakesInputs, Unshuffled};
 pub use ready::Ready;
-#[cfg(feature = "spark")]
-pub(crate) use {
-    dataset::{DatasetFormat, Lineage},
-    pipeline::{Execution, MapOnly, MapReduce, MapShuffle, Sharing},
-    ready::{finish, start_rejects},
-    spool::{RECORDS, Spool, SpoolStore},
-};
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use mr_io::codec::Codec;
-use mr_io::{BoxError, Error, ErrorKind, InputFormat, Result, SortKey, Writable};
+use mr_io::{Audience, BoxError, InputFormat, Result, SortKey, Writable};
 
 use crate::commit::Staging;
-use crate::map::{Footprint, Input, Inputs, MapTask, Mapper, Plan, SideTable, Stateless};
-use crate::os;
-use crate::runtime::{Budget, JobHandle, MIN_MEMORY, Runtime};
-use crate::shuffle::KeyLayout;
-use crate::sink::{Context, Emitter, Outcome};
-
-/// The most reducers that a job can have: 65,536.
-pub const MAX_REDUCERS: usize = KeyLayout::MAX_PARTITIONS;
+use crate::emit::{Emitter, Outcome};
+use crate::exec::{Backend, Settings, config_error};
+use crate::map::{Input, Inputs, MapTask, Mapper, Plan, SideTable, Stateless};
+use crate::memory::MemoryPool;
+use crate::runtime::JobHandle;
 
 /// A job's name and settings. [`Self::map`] gives it an input.
 ///
@@ -44,95 +29,79 @@ pub const MAX_REDUCERS: usize = KeyLayout::MAX_PARTITIONS;
 #[derive(Clone, Debug)]
 #[must_use = "a job does nothing until it is run"]
 pub struct Job {
-    pub(crate) name: String,
-    pub(crate) reducers: usize,
-    pub(crate) threads: Option<usize>,
-    pub(crate) memory: Option<u64>,
-    pub(crate) split_size: Option<u64>,
-    pub(crate) temp_dir: Option<PathBuf>,
-    overwrite: bool,
-    pub(crate) skip_bad: u64,
-    handle: JobHandle,
-    shrink: usize,
-    #[cfg(feature = "spark")]
-    pub(crate) spark: Option<crate::spark::Spark>,
+    pub(crate) settings: Settings,
+    pub(crate) backend: Arc<dyn Backend>,
 }
 
 impl Job {
     /// A job with one reducer, all cores, and half of the memory.
     pub fn new(name: impl Into<String>) -> Self {
-        Job {
-            name: name.into(),
-            reducers: 1,
-            threads: None,
-            memory: None,
-            split_size: None,
-            temp_dir: None,
-            overwrite: false,
-            skip_bad: 0,
-            handle: JobHandle::new(),
-            shrink: 1,
-            #[cfg(feature = "spark")]
-            spark: None,
-        }
+        Job { settings: Settings::new(name.into()), backend: Arc::new(crate::DEFAULT_BACKEND) }
     }
 
     /// The same settings under another name, as for the next stage of a chain.
     pub fn named(&self, name: impl Into<String>) -> Self {
-        Job { name: name.into(), ..self.clone() }
+        self.clone().with(|it| it.name = name.into())
     }
 
-    /// The number of partitions, each with its own part file, from 1 to [`MAX_REDUCERS`].
+    /// The number of partitions, each with its own part file, from 1 to [`MAX_REDUCERS`](crate::MAX_REDUCERS).
     ///
     /// One reducer already uses every core, so set this only to shape the output.
     pub fn reducers(self, reducers: usize) -> Self {
-        Job { reducers, ..self }
+        self.with(|it| it.reducers = reducers)
     }
 
-    /// The most threads to use. Each needs [`MIN_MEMORY`] of the budget, so a small one lowers it.
+    /// The most threads to use. Each needs [`MIN_MEMORY`](crate::MIN_MEMORY) of the budget, so a small one lowers it.
     pub fn threads(self, threads: usize) -> Self {
-        Job { threads: Some(threads), ..self }
+        self.with(|it| it.threads = Some(threads))
     }
 
-    /// The memory of the whole process in bytes, less what user code holds and 16 MiB of fixed
-    /// cost. The default is half of what the machine or its cgroup allows.
+    /// A budget in bytes, which this job shares with its clones. It covers all but what user code
+    /// holds and 16 MiB of fixed cost. Jobs that set none share half of what the machine or its
+    /// cgroup allows.
     pub fn memory(self, bytes: u64) -> Self {
-        Job { memory: Some(bytes), ..self }
+        self.memory_pool(&MemoryPool::new(bytes))
+    }
+
+    /// A budget that this job shares with all others that are given it.
+    pub fn memory_pool(self, pool: &MemoryPool) -> Self {
+        self.with(|it| it.pool = Some(pool.clone()))
     }
 
     /// The input of one map task in bytes. The default grows with the input, from 1 to 128 MiB.
     pub fn split_size(self, bytes: u64) -> Self {
-        Job { split_size: Some(bytes), ..self }
+        self.with(|it| it.split_size = Some(bytes))
     }
 
     /// Where spills go. The default is beside the output. For a job with no output directory it is
     /// `TMPDIR`, or else `/var/tmp`, since `/tmp` is often held in memory.
     pub fn temp_dir(self, dir: impl Into<PathBuf>) -> Self {
-        Job { temp_dir: Some(dir.into()), ..self }
+        self.with(|it| it.temp_dir = Some(dir.into()))
     }
 
     /// Replaces an earlier job's output, once the new one is complete. A directory that holds
     /// anything else is still refused.
     pub fn overwrite(self, overwrite: bool) -> Self {
-        Job { overwrite, ..self }
+        self.with(|it| it.overwrite = overwrite)
     }
 
     /// Sets up to `records` bad records aside in the output's `_rejects`, and fails on the next.
     ///
     /// A record is bad if it cannot be parsed, or if its mapper returns an error before it emits.
+    /// An input whose records are all bad fails the job in any case.
     pub fn skip_bad(self, records: u64) -> Self {
-        Job { skip_bad: records, ..self }
+        self.with(|it| it.skip_bad = records)
     }
 
     /// Lets `handle` cancel the job and follow its progress.
     pub fn handle(self, handle: &JobHandle) -> Self {
-        Job { handle: handle.clone(), ..self }
+        self.with(|it| it.handle = handle.clone())
     }
 
     /// Divides every buffer by `factor`, so that a test's small input spills and merges.
     #[doc(hidden)]
     pub fn shrink_buffers(self, factor: usize) -> Self {
-        Job { shrink: factor.max(1), ..self }
+        self.with(|it| it.shrink = factor.max(1))
     }
 
     /// Adds an input, whose records `mapper` is called on from many threads.
@@ -171,80 +140,46 @@ impl Job {
         let mut input = Input::boxed(input, Stateless(mapper));
         input.make_strict();
         let inputs = Inputs(vec![input]);
-        #[cfg(feature = "spark")]
-        if self.spark.is_some() {
-            return crate::spark::side_table(self, &inputs);
-        }
-        self.load_side_table(&inputs)
-    }
-
-    pub(crate) fn load_side_table<K: SortKey, V: Writable>(
-        &self,
-        inputs: &Inputs<'_, K, V>,
-    ) -> Result<SideTable<K, V>> {
-        self.validate()?;
-        let plan = inputs.plan(self.split_size)?;
-        SideTable::load(&self.context(self.budget(&plan)?, None), plan, inputs)
+        let load = || {
+            let plan = self.plan(|split_size| inputs.plan(split_size))?;
+            let context =
+                Settings { threads: Some(1), ..self.settings.clone() }.start(&plan, 0, None)?;
+            context.runtime.enter(|| SideTable::load(&context, &plan, &inputs))
+        };
+        self.backend.side_table(&self.settings, &load).map(SideTable::new)
     }
 
     /// Fails as running a job into `dir` would, if that cannot be written. A chain of jobs calls
     /// this before its first stage.
     pub fn check_output(&self, dir: impl AsRef<Path>) -> Result<()> {
-        let check = || Staging::begin(dir.as_ref(), self.overwrite, &[]).map(drop);
-        #[cfg(feature = "spark")]
-        let check = || crate::spark::check_once("a check of the output", check);
-        check()
+        self.backend
+            .check_once(&|| Staging::begin(dir.as_ref(), self.settings.overwrite, &[]).map(drop))
     }
 
-    fn validate(&self) -> Result<()> {
-        if !(1..=MAX_REDUCERS).contains(&self.reducers) {
-            return Err(config_error(format!(
-                "a job has 1 to {MAX_REDUCERS} reducers, not {}; for a map-only job, give it no reducer",
-                self.reducers
-            )));
-        }
-        if self.threads == Some(0) || self.split_size == Some(0) {
-            return Err(config_error(
-                "the number of threads and the split size must be at least 1",
-            ));
-        }
-        self.temp_dir.as_deref().map_or(Ok(()), |dir| os::unnamed_file(dir).map(drop))
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
     }
 
-    /// For a job whose output has no place for bad records.
-    fn refuse_skip_bad(&self, output: &str) -> Result<()> {
-        match self.skip_bad {
-            0 => Ok(()),
-            _ => Err(config_error(format!(
-                "{output} has no `_rejects` for bad records; use `store` or `run`, or no `skip_bad`"
-            ))),
-        }
+    /// Checks the settings, then has `plan` list the inputs with the split size.
+    fn plan(&self, plan: impl FnOnce(Option<u64>) -> Result<Plan>) -> Result<Plan> {
+        self.settings.validate()?;
+        plan(self.settings.split_size).inspect(|plan| self.backend.check_plan(plan))
     }
 
-    pub(crate) fn budget(&self, plan: &Plan) -> Result<Budget> {
-        let memory = self.memory.unwrap_or_else(|| (os::memory_limit() / 2).max(MIN_MEMORY));
-        let held = plan.memory()
-            + plan.dependencies::<Footprint>().map(|footprint| footprint.memory).sum::<u64>();
-        let budget = Budget::new(memory, held, self.threads.unwrap_or_else(cores), self.shrink)?;
-        let codecs = plan.sources.iter().filter_map(|source| Codec::from_path(source.path()));
-        let large_windows = codecs.filter(|codec| !matches!(codec, Codec::Gzip | Codec::Deflate));
-        Ok(budget.with_decoders(large_windows.count()))
+    /// For a `method` that hands the records to this process, as `output`.
+    fn require_local_records(&self, method: &str, output: &str) -> Result<()> {
+        let (problem, advice) = match (self.backend.is_local(), self.settings.skip_bad) {
+            (true, 0) => return Ok(()),
+            (true, _) => (
+                format!("{output} has no `_rejects` for bad records"),
+                "use `store` or `run`, or no `skip_bad`",
+            ),
+            (false, _) => (
+                format!("`{method}` cannot run on Spark, where the records are on other machines"),
+                "use `run`, or `store` and then read the dataset",
+            ),
+        };
+        Err(config_error(problem).advise(Audience::Library, advice))
     }
-
-    pub(crate) fn context(&self, budget: Budget, beside_output: Option<&Path>) -> Context {
-        let temp_dir = self
-            .temp_dir
-            .as_deref()
-            .or(beside_output)
-            .map_or_else(os::temp_dir_on_disk, Path::to_owned);
-        Context::new(Runtime::new(&self.name, budget, temp_dir, self.handle.clone()), self.skip_bad)
-    }
-}
-
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
-}
-
-pub(crate) fn config_error(message: impl Into<BoxError>) -> Error {
-    Error::new(ErrorKind::Config, message)
 }

@@ -16,20 +16,22 @@ use foldhash::fast::RandomState;
 use mr_io::key::{KeyReader, load_short};
 use mr_io::{Result, SortKey};
 
-use crate::os;
+use crate::memory::{PagedVec, Pages, extend};
 use crate::prefetch::prefetch;
 
 const LONGEST_INLINE: usize = 15;
 const LONG_MARK: u64 = 0xFF << 56;
 
 pub(crate) struct KeyTable<S> {
-    slots: Vec<Slot<S>>,
+    slots: PagedVec<Slot<S>>,
     len: usize,
     /// Each name that is not inline, after its length as four bytes.
-    long_names: Vec<u8>,
+    long_names: PagedVec<u8>,
     hasher: RandomState,
     /// Random, so that no input can be made to collide.
     seeds: [u64; 2],
+    /// The leading bits of a hash that all keys share, in a shard of a larger table.
+    shard_bits: u32,
 }
 
 /// An inline key is its bytes, zeros, and its length plus one. A long key is its hash, and its
@@ -45,7 +47,7 @@ struct Slot<S> {
 pub(crate) struct Probe {
     head: u64,
     tail: u64,
-    hash: u64,
+    pub hash: u64,
 }
 
 impl Probe {
@@ -114,13 +116,18 @@ impl<S: Default> KeyTable<S> {
     pub fn new() -> Self {
         let hasher = RandomState::default();
         let seeds = [0, 1].map(|seed: u8| hasher.hash_one(seed));
-        KeyTable {
-            slots: std::iter::repeat_with(Slot::default).take(2 * PROBE_BATCH).collect(),
-            len: 0,
-            long_names: Vec::new(),
-            hasher,
-            seeds,
-        }
+        Self::empty(hasher, seeds, 0)
+    }
+
+    /// An empty table that takes the same probes, and keys that share `shard_bits` of their hash.
+    pub fn sibling<T: Default>(&self, shard_bits: u32) -> KeyTable<T> {
+        KeyTable::empty(self.hasher.clone(), self.seeds, shard_bits)
+    }
+
+    fn empty(hasher: RandomState, seeds: [u64; 2], shard_bits: u32) -> Self {
+        let (mut slots, long_names) = (PagedVec::new_in(Pages), PagedVec::new_in(Pages));
+        slots.resize_with(2 * PROBE_BATCH, Slot::default);
+        KeyTable { slots, len: 0, long_names, hasher, seeds, shard_bits }
     }
 
     pub fn len(&self) -> usize {
@@ -143,7 +150,7 @@ impl<S: Default> KeyTable<S> {
     #[inline(always)]
     pub fn probe(&self, name: &[u8]) -> Probe {
         match Probe::inline(name) {
-            Some(probe) => Probe { hash: self.inline_hash(probe.head, probe.tail), ..probe },
+            Some(probe) => Probe { hash: inline_hash(self.seeds, probe.head, probe.tail), ..probe },
             None => self.probe_long(name),
         }
     }
@@ -155,7 +162,7 @@ impl<S: Default> KeyTable<S> {
     }
 
     #[inline(always)]
-    fn fetch_slot(&self, probe: &Probe) {
+    pub fn fetch_slot(&self, probe: &Probe) {
         // The slot may straddle two cache lines, and its neighbour is often needed too.
         let home = self.slots.as_ptr().wrapping_add(self.home(probe.hash));
         prefetch(home);
@@ -178,12 +185,6 @@ impl<S: Default> KeyTable<S> {
     }
 
     #[inline(always)]
-    fn inline_hash(&self, head: u64, tail: u64) -> u64 {
-        let product = u128::from(head ^ self.seeds[0]) * u128::from(tail ^ self.seeds[1]);
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-    }
-
-    #[inline(always)]
     pub fn get(&self, probe: &Probe, long_name: &[u8]) -> Option<&S> {
         let (index, found) = self.find(probe, long_name);
         found.then(|| &self.slots[index].state)
@@ -198,20 +199,18 @@ impl<S: Default> KeyTable<S> {
             (slot.head, slot.tail) = (probe.head, probe.tail);
             if probe.is_long() {
                 slot.tail |= self.long_names.len() as u64;
-                self.long_names.extend_from_slice(&(long_name.len() as u32).to_le_bytes());
-                self.long_names.extend_from_slice(long_name);
+                extend(&mut self.long_names, &(long_name.len() as u32).to_le_bytes());
+                extend(&mut self.long_names, long_name);
             }
             self.len += 1;
         }
         (&mut slot.state, !found)
     }
 
-    /// Spreads the keys out in place, so that the old slots and the new are never both alive.
+    /// Spreads the keys out in place. For a moment the old slots are held twice.
     pub fn grow_to(&mut self, count: usize) {
         let old_count = self.slots.len();
-        let mut old = std::mem::replace(&mut self.slots, reserve_slots(count));
-        self.slots.append(&mut old);
-        drop(old);
+        self.slots.reserve_exact(count - old_count);
         self.slots.resize_with(count, Slot::default);
         // From the top down, a key's new place is among the slots that were emptied already. The
         // few for which it is not wait until all are.
@@ -241,24 +240,48 @@ impl<S: Default> KeyTable<S> {
         select_unpredictable(
             slot.tail >= LONG_MARK,
             slot.head,
-            self.inline_hash(slot.head, slot.tail),
+            inline_hash(self.seeds, slot.head, slot.tail),
         )
     }
 
-    /// Empties the names and states into `take`, in no particular order.
-    pub fn drain<E>(&mut self, mut take: impl FnMut(&[u8], S) -> Result<(), E>) -> Result<(), E> {
-        if std::mem::take(&mut self.len) > 0 {
-            for slot in self.slots.iter_mut().filter(|slot| slot.tail != 0) {
-                let Slot { head, tail, state } = std::mem::take(slot);
+    /// Empties the table into `take`, about in the order of the hashes. It gets each key's probe,
+    /// its name if that is long, and its state.
+    #[inline(always)]
+    pub fn drain<'t, E>(
+        &'t mut self,
+        mut take: impl FnMut(Probe, &'t [u8], S) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let slots = if std::mem::take(&mut self.len) > 0 { &mut self.slots[..] } else { &mut [] };
+        for slots in slots.chunks_mut(64) {
+            // A branch on each slot could not be predicted.
+            let mark = |mask, slot: &Slot<S>| mask << 1 | u64::from(slot.tail != 0);
+            for index in pending::bits(slots.iter().rfold(0, mark)) {
+                let Slot { head, tail, state } = std::mem::take(&mut slots[index]);
                 if tail >= LONG_MARK {
-                    take(long_name_at(&self.long_names, tail), state)?;
+                    let probe = Probe { head, tail: LONG_MARK, hash: head };
+                    take(probe, long_name_at(&self.long_names, tail), state)?;
                 } else {
-                    with_inline(head, tail, |name| take(name, state))?;
+                    let hash = inline_hash(self.seeds, head, tail);
+                    take(Probe { head, tail, hash }, &[], state)?;
                 }
             }
         }
-        self.long_names = Vec::new();
         Ok(())
+    }
+
+    /// Lets go of the long names, once what [`Self::drain`] lent has been used.
+    pub fn forget_names(&mut self) {
+        self.long_names.clear();
+        self.long_names.shrink_to(1 << 20);
+    }
+
+    /// Each name with its state, in no particular order.
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], &S) -> Result<()>) -> Result<()> {
+        self.slots.iter().try_for_each(|&Slot { head, tail, ref state }| match tail {
+            0 => Ok(()),
+            LONG_MARK.. => visit(long_name_at(&self.long_names, tail), state),
+            _ => with_inline(head, tail, |name| visit(name, state)),
+        })
     }
 
     #[inline(always)]
@@ -301,7 +324,7 @@ impl<S: Default> KeyTable<S> {
     /// Scales the hash rather than masking it: any size works, and growing writes in order.
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
+        ((u128::from(hash << self.shard_bits) * self.slots.len() as u128) >> 64) as usize
     }
 
     #[inline(always)]
@@ -316,10 +339,10 @@ fn with_inline<T>(head: u64, tail: u64, take: impl FnOnce(&[u8]) -> T) -> T {
     take(&bytes[..usize::from(bytes[LONGEST_INLINE]) - 1])
 }
 
-fn reserve_slots<S>(count: usize) -> Vec<Slot<S>> {
-    let mut slots = Vec::with_capacity(count);
-    os::advise_huge_pages(slots.spare_capacity_mut());
-    slots
+#[inline(always)]
+fn inline_hash(seeds: [u64; 2], head: u64, tail: u64) -> u64 {
+    let product = u128::from(head ^ seeds[0]) * u128::from(tail ^ seeds[1]);
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 #[inline]
@@ -357,9 +380,11 @@ mod tests {
                 pending.clear();
             }
             assert_eq!(table.len(), expected.len());
-            let drained = table.drain(|name, count| match expected.remove(name) {
-                Some(expected) if expected == count => Ok(()),
-                other => Err((name.to_vec(), count, other)),
+            let drained = table.drain(|probe, long_name, count| {
+                match probe.with_name(long_name, |name| expected.remove(name)) {
+                    Some(expected) if expected == count => Ok(()),
+                    other => Err((count, other)),
+                }
             });
             assert_eq!((drained, expected.len()), (Ok(()), 0));
         }

@@ -2,7 +2,7 @@
 
 use mr_io::{Result, SortKey};
 
-use super::{KeyTable, Probe};
+use super::{KeyTable, Probe, inline_hash};
 
 /// Enough look-ups in flight to hide the latency of memory, and one for each bit of a mask.
 pub(crate) const PROBE_BATCH: usize = u64::BITS as usize;
@@ -117,6 +117,7 @@ impl Pending {
 
     pub fn clear(&mut self) {
         self.bytes.clear();
+        self.bytes.shrink_to(1 << 16);
         (self.len, self.long) = (0, 0);
     }
 
@@ -135,7 +136,7 @@ impl Pending {
                     None => self.long |= 1 << index,
                 }
             }
-            probe.hash = table.inline_hash(probe.head, probe.tail);
+            probe.hash = inline_hash(table.seeds, probe.head, probe.tail);
         }
         for index in bits(self.long) {
             let Waiting { probe, start, value, .. } = &mut waiting[index];
@@ -156,6 +157,6 @@ fn take_lowest(mask: &mut u64) -> Option<usize> {
 }
 
 #[inline(always)]
-fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || take_lowest(&mut mask))
 }

@@ -3,13 +3,17 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use mr_io::input::{Located, Source, Split};
-use mr_io::{Error, ErrorKind, InputFormat, Place, Result, Writable};
+use mr_io::input::{Source, Split};
+use mr_io::lender::with_lender;
+use mr_io::{ErrorKind, InputFormat, Place, Result, Writable};
 use parking_lot::Mutex;
 
+use super::loans::Borrower;
 use super::mapper::{MapTask, Mapper, MapperSource};
-use crate::runtime::catch_panic;
-use crate::sink::{Emitter, Sink, TaskId, TaskState};
+use super::rejects::Rejects;
+use crate::emit::{Emitter, TaskState};
+use crate::runtime::{InputTally, catch_panic};
+use crate::writer::{Sink, TaskId};
 
 /// What planning needs to know of an input.
 pub(crate) trait Plannable: Sync {
@@ -36,15 +40,16 @@ pub(crate) trait MapInput<K: Writable, V: Writable>: Sync {
         task: &MapTask,
         sink: &mut dyn Sink<K, V>,
         state: &mut dyn TaskState,
+        borrower: &Borrower<'_>,
     ) -> Result<()>;
 
     /// Prepares a task of one split for many threads, which take turns to read a batch. Each batch
-    /// is a unit of the sink.
+    /// is a morsel of the sink.
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V>;
 }
 
 pub(crate) type SharedTask<'s, K, V> =
-    Box<dyn Fn(&mut dyn Sink<K, V>, &mut dyn TaskState) -> Result<()> + Sync + 's>;
+    Box<dyn Fn(&mut dyn Sink<K, V>, &mut dyn TaskState, &Borrower<'_>) -> Result<()> + Sync + 's>;
 
 pub(crate) struct Input<I, S> {
     format: I,
@@ -107,30 +112,33 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
         task: &MapTask,
         sink: &mut dyn Sink<K, V>,
         state: &mut dyn TaskState,
+        borrower: &Borrower<'_>,
     ) -> Result<()> {
         let runtime = Arc::clone(&state.context().runtime);
-        state.begin(TaskId::Map(task.index), 0);
-        let mut mapper = in_file(&task.splits[0], || Ok(self.mappers.setup(task)?))?;
+        state.begin(TaskId::Map(task.index), 0)?;
+        let mut mapper = in_file(&task.splits[0], borrower, || Ok(self.mappers.setup(task)?))?;
         let mut out = Emitter::new(sink, state);
         let mut batch = I::Batch::default();
         for split in &task.splits {
             runtime.check()?;
             out.file = split.source.path();
-            in_file(split, || {
-                let (mut limits, mut batches_left) = (runtime.budget.read_limits(), u64::MAX);
-                if task.is_sample && split.unsplittable {
-                    (limits.batch_size, batches_left) = (64 << 10, 4);
-                }
+            let (mut limits, mut batches_left) = (runtime.budget.read_limits(), u64::MAX);
+            if let Some(sample) = task.sample {
+                (limits.batch_size, batches_left) = sample;
+            }
+            in_file(split, borrower, || {
                 let mut reader = self.format.open(split, limits)?;
                 while batches_left > 0 && self.format.fill(&mut reader, &mut batch)? {
-                    map_batch(self, split, &mut batch, &mut mapper, &mut out)?;
+                    map_batch(self, (task, split), &mut batch, &mut mapper, &mut out)?;
+                    borrower.end_batch(&mut batch, true);
                     batches_left -= 1;
                 }
                 Ok(())
             })?;
-            runtime.handle.advance(split.length, 0);
+            borrower.end_batch(&mut batch, false);
+            runtime.advance(split.length, 0);
         }
-        in_file(&task.splits[task.splits.len() - 1], || {
+        in_file(&task.splits[task.splits.len() - 1], borrower, || {
             let result = mapper.cleanup(&mut out);
             out.settle(result)
         })?;
@@ -141,43 +149,52 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V> {
         let split = &task.splits[0];
         let turn = Mutex::new(Turn::Unopened);
-        Box::new(move |sink, state| {
+        Box::new(move |sink, state, borrower| {
             let runtime = Arc::clone(&state.context().runtime);
             let read = |batch: &mut I::Batch| {
                 let mut turn = turn.lock();
                 // A reader that fails is left `Ended`, so that only one thread reports it.
-                let (mut reader, unit) = match std::mem::replace(&mut *turn, Turn::Ended) {
+                borrower.morsel.set(if let Turn::Open(_, morsel) = *turn { morsel } else { 0 });
+                let (mut reader, morsel) = match std::mem::replace(&mut *turn, Turn::Ended) {
                     Turn::Unopened => (self.format.open(split, runtime.budget.read_limits())?, 0),
-                    Turn::Open(reader, unit) => (reader, unit),
+                    Turn::Open(reader, morsel) => (reader, morsel),
                     Turn::Ended => return Ok(None),
                 };
-                if !self.format.fill(&mut reader, batch)? {
-                    runtime.handle.advance(split.length, 0);
+                if !runtime.serial.time(|| self.format.fill(&mut reader, batch))? {
+                    runtime.advance(split.length, 0);
                     return Ok(None);
                 }
-                *turn = Turn::Open(reader, unit + 1);
-                Ok(Some(unit))
+                *turn = Turn::Open(reader, morsel + 1);
+                Ok(Some(morsel))
             };
             let mut mapper = self.mappers.setup(task)?;
             let mut batch = I::Batch::default();
-            while let Some(unit) = in_file(split, || read(&mut batch))? {
-                state.begin(TaskId::Map(task.index), unit);
-                sink.begin_unit(unit)?;
+            while let Some(morsel) = in_file(split, borrower, || read(&mut batch))? {
+                state.begin(TaskId::Map(task.index), morsel)?;
+                sink.begin_morsel(morsel)?;
                 sink.begin_part(task.index)?;
                 let mut out = Emitter::new(sink, state);
                 out.file = split.source.path();
-                in_file(split, || map_batch(self, split, &mut batch, &mut mapper, &mut out))?;
+                in_file(split, borrower, || {
+                    map_batch(self, (task, split), &mut batch, &mut mapper, &mut out)
+                })?;
                 out.state.counters().map_output_records += out.main_records();
-                sink.end_unit()?;
+                borrower.end_batch(&mut batch, false);
+                sink.end_morsel()?;
             }
+            borrower.end_batch(&mut batch, false);
             Ok(())
         })
     }
 }
 
-/// Gives a failure that has no better place the split's file.
-fn in_file<T>(split: &Split, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_panic(work).map_err(|error| match error.kind() {
+/// Lends to the split's reader during `work`, and gives a failure with no better place its file.
+fn in_file<T>(
+    split: &Split,
+    borrower: &Borrower<'_>,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    with_lender(borrower, || catch_panic(work)).map_err(|error| match error.kind() {
         ErrorKind::Cancelled => error,
         _ => error.at(Place::File(split.source.path().to_owned())),
     })
@@ -186,14 +203,14 @@ fn in_file<T>(split: &Split, work: impl FnOnce() -> Result<T>) -> Result<T> {
 #[inline(never)]
 fn map_batch<I: InputFormat, M: Mapper<I>, S>(
     Input { format, strict, .. }: &Input<I, S>,
-    split: &Split,
+    (task, split): (&MapTask, &Split),
     batch: &mut I::Batch,
     mapper: &mut M,
     out: &mut Emitter<'_, M::Key, M::Value>,
 ) -> Result<()> {
     let runtime = Arc::clone(&out.state.context().runtime);
     let mut records = 0;
-    let mut rejects = Vec::new();
+    let mut rejects = Rejects::default();
     let mut blamed = false;
     let mapped = catch_panic(|| {
         format.parse(
@@ -212,13 +229,14 @@ fn map_batch<I: InputFormat, M: Mapper<I>, S>(
                 };
                 let Err(error) = result else { return runtime.check() };
                 let untouched = out.emitted == emitted;
-                set_aside(error, offset, untouched, *strict, out.state, &mut rejects)
+                rejects
+                    .add(error, offset, untouched, *strict, out.state)
                     .inspect_err(|_| blamed = true)
             },
         )
     });
     out.state.counters().map_input_records += records;
-    runtime.handle.advance(0, records);
+    runtime.advance(0, records);
     if let Err(error) = mapped {
         let at_record = match error.kind() {
             ErrorKind::Cancelled => false,
@@ -231,54 +249,12 @@ fn map_batch<I: InputFormat, M: Mapper<I>, S>(
             error
         });
     }
-    for (offset, error) in rejects {
-        write_reject(out.state, &format.locate(split, batch, offset)?, &error)?;
+    let mut tally = InputTally { accepted: records - rejects.count, first_reject: None };
+    if rejects.count > 0 {
+        rejects.write(out.state, task.index, &mut tally, &|offset| {
+            format.locate(split, batch, offset)
+        })?;
     }
+    runtime.report.lock().tally(task.input, tally);
     Ok(())
-}
-
-/// Keeps a bad record for `_rejects`, if it may be skipped. One that was partly emitted may not.
-#[cold]
-fn set_aside(
-    error: Error,
-    offset: u64,
-    untouched: bool,
-    strict: bool,
-    state: &dyn TaskState,
-    rejects: &mut Vec<(u64, Error)>,
-) -> Result<()> {
-    let is_bad_record = matches!(error.kind(), ErrorKind::BadRecord | ErrorKind::UserCode);
-    if !(is_bad_record && untouched && state.context().may_reject()) {
-        return Err(error);
-    }
-    if strict {
-        // Its message may advise what cannot help here.
-        return Err(
-            error.with_note("a row of a table that others are joined to is never set aside")
-        );
-    }
-    rejects.push((offset, error));
-    Ok(())
-}
-
-/// One line: the place, a tab, the reason, a tab, the record.
-fn write_reject(state: &mut dyn TaskState, located: &Located, error: &Error) -> Result<()> {
-    state.counters().rejected_records += 1;
-    let mut line = Vec::new();
-    let (place, reason) = (located.place.to_string(), error.to_string());
-    for (field, end) in
-        [(place.as_bytes(), b'\t'), (reason.as_bytes(), b'\t'), (&located.text, b'\n')]
-    {
-        for &byte in field {
-            match byte {
-                b'\\' => line.extend_from_slice(br"\\"),
-                b'\n' => line.extend_from_slice(br"\n"),
-                b'\r' => line.extend_from_slice(br"\r"),
-                b'\t' if end == b'\t' => line.extend_from_slice(br"\t"),
-                _ => line.push(byte),
-            }
-        }
-        line.push(end);
-    }
-    state.put_reject(&line)
 }

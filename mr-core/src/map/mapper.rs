@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use mr_io::input::Split;
 use mr_io::{BoxError, InputFormat, Writable};
 
-use crate::sink::{Emitter, Outcome};
+use crate::emit::{Emitter, Outcome};
 
 /// A mapper with state, for [`Job::map_with`](crate::Job::map_with). Each task has its own.
 pub trait Mapper<I: InputFormat> {
@@ -37,8 +37,8 @@ pub struct MapTask {
     /// Which of the job's inputs it reads.
     pub(super) input: usize,
     pub(super) splits: Vec<Split>,
-    /// Of a split that cannot be cut, only the start is read.
-    pub(super) is_sample: bool,
+    /// In a sample: the size and the number of the batches that are read of each split.
+    pub(super) sample: Option<(usize, u64)>,
 }
 
 impl MapTask {

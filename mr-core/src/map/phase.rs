@@ -1,21 +1,22 @@
 //! Runs all map tasks, into a shuffle or straight into files.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use mr_io::output::Layout;
 use mr_io::{Result, SortKey, Writable};
-use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::combine::Combiner;
-use super::encode::{KeyEncoder, PlainSink, ShuffleSink};
 use super::input::{MapInput, SharedTask};
+use super::loans::{Borrower, Loans};
 use super::mapper::MapTask;
-use super::plan::{Plan, Stage};
-use super::stretches::Stretches;
+use super::plan::{Plan, TaskGroup};
+use super::segments::Segments;
+use crate::combine::Tables;
+use crate::emit::{Context, KeyEncoder, PlainSink, ShuffleSink, TaskState};
 use crate::os;
 use crate::runtime::Phase;
-use crate::shuffle::{Collected, Collector, Shuffle};
-use crate::sink::{Context, Destination, Ordered, PartWriter, Parts, Sink, TaskState};
+use crate::shuffle::{Collector, Shuffles};
+use crate::writer::{self, Destination, Parts, Sink};
 
 /// A job's inputs, in the order in which they were declared.
 pub(crate) struct Inputs<'j, K, V>(pub Vec<Box<dyn MapInput<K, V> + 'j>>);
@@ -23,19 +24,17 @@ pub(crate) struct Inputs<'j, K, V>(pub Vec<Box<dyn MapInput<K, V> + 'j>>);
 impl<K: Writable, V: Writable> Inputs<'_, K, V> {
     pub fn plan(&self, split_size: Option<u64>) -> Result<Plan> {
         let inputs: Vec<_> = self.0.iter().map(|input| input.plannable()).collect();
-        let plan = Plan::new(&inputs, split_size)?;
-        #[cfg(feature = "spark")]
-        crate::spark::refuse_pipes_on_executor(&plan);
-        Ok(plan)
+        Plan::new(&inputs, split_size)
     }
 
-    pub fn run(
+    pub(super) fn run(
         &self,
         task: &MapTask,
         sink: &mut dyn Sink<K, V>,
         state: &mut dyn TaskState,
+        borrower: &Borrower<'_>,
     ) -> Result<()> {
-        self.0[task.input].run(task, sink, state)
+        self.0[task.input].run(task, sink, state, borrower)
     }
 
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V> {
@@ -47,12 +46,13 @@ pub(crate) struct MapPhase<'p, K, V> {
     context: &'p Context,
     tasks: &'p [MapTask],
     inputs: &'p Inputs<'p, K, V>,
-    stages: Vec<Stage>,
-    workers: usize,
+    groups: Vec<TaskGroup>,
+    loans: Loans,
+    pub workers: usize,
 }
 
 enum Work<'w, K, V> {
-    Tasks(Stretches),
+    Tasks(Segments),
     Shared(SharedTask<'w, K, V>),
 }
 
@@ -62,131 +62,146 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
         runtime.begin(Phase::Map, plan.size());
         let counters = &mut runtime.report.lock().counters;
         (counters.map_tasks, counters.bytes_read) = (plan.tasks.len() as u64, plan.size());
-        let stages = plan.stages(budget.threads, budget.read_limits().batch_size as u64 / 4);
-        let mut phase =
-            MapPhase { context, tasks: &plan.tasks, inputs, stages, workers: budget.threads };
+        let groups = plan.groups(budget.threads, budget.read_limits().batch_size as u64 / 4);
+        let (tasks, loans) = (&plan.tasks[..], Loans::new(runtime));
+        let mut phase = MapPhase { context, tasks, inputs, groups, loans, workers: budget.threads };
         if !phase.shares_tasks() {
-            phase.workers = plan.tasks.len().clamp(1, budget.threads);
+            phase.workers = tasks.len().clamp(1, budget.threads);
         }
-        phase
-    }
-
-    /// Runs only these tasks, each on one thread.
-    #[cfg(feature = "spark")]
-    pub fn begin_some(
-        context: &'p Context,
-        plan: &'p Plan,
-        inputs: &'p Inputs<'p, K, V>,
-        tasks: std::ops::Range<usize>,
-    ) -> Self {
-        let workers = tasks.len().clamp(1, context.runtime.budget.threads);
-        let stages = vec![Stage::Tasks(tasks.clone())];
-        let phase = MapPhase { stages, workers, ..Self::begin(context, plan, inputs) };
-        let counters = &mut context.runtime.report.lock().counters;
-        counters.map_tasks = tasks.len() as u64;
-        counters.bytes_read = plan.tasks[tasks].iter().map(MapTask::size).sum();
         phase
     }
 
     /// Whether threads take turns on some task, so that keys need tags to keep ties in order.
     pub fn shares_tasks(&self) -> bool {
-        self.stages.iter().any(|stage| matches!(stage, Stage::Shared(_)))
+        self.groups.iter().any(|group| matches!(group, TaskGroup::Shared(_)))
     }
 
-    /// `keeps_order` says whether records with equal keys could be told apart.
+    /// `keeps_order` says whether records with equal keys could be told apart. `digest` gets the sum
+    /// of a hash of each record and its partition, which no threads, spills or combining change.
     pub fn into_shuffle(
         self,
-        shuffle: &Shuffle<'_>,
+        shuffles: Shuffles<'_>,
         encoder: &KeyEncoder<'_, K>,
-        combiner: Option<&dyn Combiner<K, V>>,
+        tables: Option<&dyn Tables<K, V>>,
         keeps_order: bool,
-    ) -> Result<Vec<Collected>>
+        digest: Option<&AtomicU64>,
+    ) -> Result<()>
     where
         K: SortKey,
     {
-        let prepare = |stage: &Stage| match stage {
-            Stage::Tasks(tasks) => Work::Tasks(Stretches::new(tasks.clone(), self.workers)),
-            &Stage::Shared(task) => Work::Shared(self.inputs.share(&self.tasks[task])),
+        let prepare = |group: &TaskGroup| match group {
+            TaskGroup::Tasks(tasks) => Work::Tasks(Segments::new(tasks.clone(), self.workers)),
+            &TaskGroup::Shared(task) => Work::Shared(self.inputs.share(&self.tasks[task])),
         };
-        let stages: Vec<_> = self.stages.iter().map(prepare).collect();
-        let all = Mutex::new(Vec::new());
+        let groups: Vec<_> = self.groups.iter().map(prepare).collect();
         self.context.runtime.parallel(self.workers, &|worker| {
-            self.context.work(worker, |state| {
-                let mut sink: Box<dyn ShuffleSink<K, V>> = match combiner {
-                    Some(combiner) => combiner.sink(shuffle, worker, encoder),
-                    None => Box::new(PlainSink::new(Collector::new(shuffle, worker, 0), encoder)),
+            self.context.work(shuffles, |state| {
+                let borrower = &self.loans.borrower(shuffles, &|_| Ok(()));
+                let mut sink: Box<dyn ShuffleSink<K, V>> = match tables {
+                    Some(tables) => tables.sink(),
+                    None => Box::new(PlainSink::new(Collector::main(shuffles), encoder)),
                 };
-                // Threads start at different stages, so that several streams are decoded at once.
-                let first = worker * stages.len() / self.workers;
-                for (number, stage) in
-                    stages.iter().enumerate().cycle().skip(first).take(stages.len())
+                let run = |task: usize, sink: &mut dyn Sink<K, V>, state: &mut dyn TaskState| {
+                    let task = &self.tasks[task];
+                    let Some(digest) = digest else {
+                        return self.inputs.run(task, sink, state, borrower);
+                    };
+                    let mut sink = Digesting { sink, encoder, sum: 0, bytes: Vec::new() };
+                    self.inputs.run(task, &mut sink, state, borrower)?;
+                    digest.fetch_add(sink.sum, Relaxed);
+                    Ok(())
+                };
+                // Threads start at different groups, so that several streams are decoded at once.
+                let first = worker * groups.len() / self.workers;
+                for (number, group) in
+                    groups.iter().enumerate().cycle().skip(first).take(groups.len())
                 {
-                    sink.begin_stage(number as u16)?;
-                    match stage {
-                        Work::Shared(work) => work(&mut *sink, state)?,
-                        Work::Tasks(stretches) => {
-                            let mut next_in_stretch = None;
-                            while let Some(task) = stretches.next(worker) {
-                                if next_in_stretch.replace(task + 1) != Some(task) && keeps_order {
-                                    sink.begin_stretch(task)?;
+                    sink.begin_task_group(number as u16)?;
+                    match group {
+                        Work::Shared(work) => work(&mut *sink, state, borrower)?,
+                        Work::Tasks(segments) => {
+                            let mut next_in_segment = None;
+                            while let Some(task) = segments.next(worker) {
+                                if next_in_segment.replace(task + 1) != Some(task) && keeps_order {
+                                    sink.begin_segment(task)?;
                                 }
-                                self.inputs.run(&self.tasks[task], &mut *sink, state)?;
+                                run(task, &mut *sink, state)?;
                             }
                         }
                     }
                 }
-                let collected = sink.finish(state.counters())?;
-                state.counters().shuffled_bytes += collected.bytes();
-                all.lock().push(collected);
-                Ok(())
+                sink.finish(state.counters())
             })
         })?;
+        tables.map_or(Ok(()), Tables::finish)?;
         os::trim_heap();
-        Ok(all.into_inner())
+        Ok(())
     }
 
     /// Runs a job that has no reducers.
-    pub fn into_files(self, destination: &dyn Destination<K, V>, parts: &Parts) -> Result<()> {
-        let runtime = &*self.context.runtime;
-        let writer_of = |tasks| parts.writer(destination, tasks, runtime.budget.threads).start();
-        let only_writer =
-            (destination.layout() == Layout::FixedNames).then(|| writer_of(0..1)).transpose()?;
-        for stage in &self.stages {
-            let (tasks, shared) = match stage {
-                Stage::Tasks(tasks) => (tasks.clone(), None),
-                &Stage::Shared(task) => {
-                    (task..task + 1, Some(self.inputs.share(&self.tasks[task])))
+    pub fn into_files(self, destination: &dyn Destination<K, V>, parts: &Parts<'_>) -> Result<()> {
+        let (runtime, shuffles) = (&*self.context.runtime, self.context.shuffles(None));
+        let mut writing = runtime.account.reservation();
+        writing.grow(self.workers * destination.working_memory())?;
+        let open = |task| writer::ordered(runtime, parts, Some(task));
+        let only = (destination.layout() == Layout::FixedNames).then(|| open(0)).transpose()?;
+        let help = || Ok(runtime.help());
+        for group in &self.groups {
+            let (tasks, shared) = match group {
+                TaskGroup::Tasks(tasks) => (&self.tasks[tasks.clone()], None),
+                &TaskGroup::Shared(task) => {
+                    (&self.tasks[task..], Some(self.inputs.share(&self.tasks[task])))
                 }
             };
-            let own_writer = (only_writer.is_none() && shared.is_some())
-                .then(|| writer_of(tasks.clone()))
-                .transpose()?;
-            let writer = only_writer.as_ref().or(own_writer.as_ref());
-            let ordered = writer.map(|writer| Ordered::new(runtime, writer, &|| Ok(false)));
-            let taken = AtomicUsize::new(0);
-            runtime.parallel(self.workers, &|worker| {
-                self.context.work(worker, |state| {
-                    let mut sink = match &ordered {
-                        Some(ordered) => destination.piece_sink(ordered),
-                        None => destination.direct_sink(parts),
-                    };
+            let own =
+                (only.is_none() && shared.is_some()).then(|| open(tasks[0].index)).transpose()?;
+            let (ordered, taken) = (only.as_ref().or(own.as_ref()), AtomicUsize::new(0));
+            runtime.parallel(self.workers, &|_| {
+                self.context.work(shuffles, |state| {
+                    let await_turn =
+                        |morsel| ordered.map_or(Ok(()), |it| it.await_turn(morsel, &help));
+                    let borrower = &self.loans.borrower(shuffles, &await_turn);
+                    let mut sink = destination.sink(parts, ordered.map(|it| it.outlet(&help)));
                     if let Some(work) = &shared {
-                        return work(&mut *sink, state);
+                        return work(&mut *sink, state, borrower);
                     }
-                    while let Some(task) =
-                        self.tasks[tasks.clone()].get(taken.fetch_add(1, Relaxed))
+                    while let morsel = taken.fetch_add(1, Relaxed)
+                        && let Some(task) = tasks.get(morsel)
                     {
-                        sink.begin_unit((task.index - tasks.start) as u64)?;
+                        borrower.morsel.set(morsel as u64);
+                        sink.begin_morsel(morsel as u64)?;
                         sink.begin_part(task.index)?;
-                        self.inputs.run(task, &mut *sink, state)?;
-                        sink.end_unit()?;
+                        self.inputs.run(task, &mut *sink, state, borrower)?;
+                        sink.end_morsel()?;
                     }
                     Ok(())
                 })
             })?;
-            ordered.as_ref().map_or(Ok(false), Ordered::write_ready)?;
-            own_writer.as_ref().map_or(Ok(()), PartWriter::finish)?;
+            ordered.map_or(Ok(()), |ordered| ordered.restart())?;
+            own.map_or(Ok(()), |ordered| ordered.finish())?;
         }
-        only_writer.as_ref().map_or(Ok(()), PartWriter::finish)
+        only.map_or(Ok(()), |ordered| ordered.finish())
+    }
+}
+
+struct Digesting<'d, K: Writable, V> {
+    sink: &'d mut dyn Sink<K, V>,
+    encoder: &'d KeyEncoder<'d, K>,
+    sum: u64,
+    bytes: Vec<u8>,
+}
+
+impl<K: SortKey, V: Writable> Sink<K, V> for Digesting<'_, K, V> {
+    fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
+        let (KeyEncoder { layout, reducers, partitioner }, bytes) = (self.encoder, &mut self.bytes);
+        bytes.clear();
+        K::encode_sorted(key, bytes)?;
+        K::encode_unsorted(key, bytes)?;
+        V::write(value, bytes)?;
+        let partition = partitioner
+            .filter(|_| layout.is_partitioned())
+            .map_or(0, |choose| choose(key, *reducers));
+        self.sum = self.sum.wrapping_add(xxh3_64_with_seed(bytes, partition as u64));
+        self.sink.put(key, value)
     }
 }

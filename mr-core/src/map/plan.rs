@@ -12,16 +12,16 @@ use super::mapper::MapTask;
 
 pub(crate) struct Plan {
     pub tasks: Vec<MapTask>,
-    /// Whether each input's mapper is a closure.
+    /// Whether threads may share a task of each input, since its mapper is a closure.
     stateless: Vec<bool>,
     split_size: u64,
     pub sources: Vec<Arc<Source>>,
     dependencies: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
-/// A run of tasks that are shared among threads in the same way.
+/// Consecutive tasks that are shared among threads in the same way.
 #[derive(Clone)]
-pub(super) enum Stage {
+pub(super) enum TaskGroup {
     /// Each task is run by one thread.
     Tasks(Range<usize>),
     /// One task too large for that, and which cannot be cut, is run by all of them.
@@ -51,7 +51,7 @@ impl Plan {
                                 index: tasks.len(),
                                 input,
                                 splits: vec![split],
-                                is_sample: false,
+                                sample: None,
                             });
                         }
                     }
@@ -65,6 +65,12 @@ impl Plan {
             sources: sources.concat(),
             dependencies: inputs.iter().flat_map(|input| input.dependencies()).collect(),
         })
+    }
+
+    /// Keeps some of the tasks, each for one thread.
+    pub fn keep(&mut self, wanted: impl Fn(usize) -> bool) {
+        self.tasks.retain(|task| wanted(task.index));
+        self.stateless.fill(false);
     }
 
     pub fn size(&self) -> u64 {
@@ -97,10 +103,10 @@ impl Plan {
     }
 
     /// A task of under `least_shared` bytes is not worth sharing.
-    pub(super) fn stages(&self, threads: usize, least_shared: u64) -> Vec<Stage> {
+    pub(super) fn groups(&self, threads: usize, least_shared: u64) -> Vec<TaskGroup> {
         let fair_share = self.size() / threads as u64;
-        let mut stages = Vec::new();
-        for task in &self.tasks {
+        let mut groups = Vec::new();
+        for (position, task) in self.tasks.iter().enumerate() {
             let outlasts_the_rest = match &task.splits[..] {
                 [split] if split.unsplittable => {
                     split.source.is_stream()
@@ -108,20 +114,20 @@ impl Plan {
                 }
                 _ => false,
             };
-            let is_numbered = stages.len() + 2 < usize::from(u16::MAX);
-            match stages.last_mut() {
+            let is_numbered = groups.len() + 2 < usize::from(u16::MAX);
+            match groups.last_mut() {
                 _ if threads > 1
                     && outlasts_the_rest
                     && self.stateless[task.input]
                     && is_numbered =>
                 {
-                    stages.push(Stage::Shared(task.index));
+                    groups.push(TaskGroup::Shared(position));
                 }
-                Some(Stage::Tasks(tasks)) => tasks.end += 1,
-                _ => stages.push(Stage::Tasks(task.index..task.index + 1)),
+                Some(TaskGroup::Tasks(tasks)) => tasks.end += 1,
+                _ => groups.push(TaskGroup::Tasks(position..position + 1)),
             }
         }
-        stages
+        groups
     }
 }
 

@@ -7,43 +7,91 @@ use std::sync::Arc;
 
 use mr_io::input::{Located, ReadLimits, Source, Split};
 use mr_io::writable::Reader;
-use mr_io::{Emit, Error, ErrorKind, InputFormat, Place, Result, SortKey, Writable};
+use mr_io::{Audience, Emit, Error, ErrorKind, InputFormat, Place, Result, SortKey, Writable};
 
+use super::loans::Loans;
 use super::phase::Inputs;
 use super::plan::Plan;
+use crate::emit::Context;
 use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, name_of};
+use crate::memory::{PagedVec, Pages, Reservation, extend};
 use crate::prefetch::prefetch;
+use crate::runtime::Runtime;
 use crate::shuffle::KeyLayout;
-use crate::sink::{Context, Sink};
+use crate::writer::Sink;
 
 /// A map from keys to values that all mappers share: Hadoop's cache file, loaded once by
 /// [`Job::side_table`](crate::Job::side_table).
 pub struct SideTable<K, V> {
-    /// Each key's state is the offset of its value in `values`.
-    table: KeyTable<usize>,
-    values: Vec<u8>,
-    footprint: Arc<Footprint>,
+    lookups: Lookups,
     records: PhantomData<fn(K, V)>,
+}
+
+/// A [`SideTable`] as bytes.
+pub(crate) struct Lookups {
+    /// Each key's state is the offset of its value in `values`.
+    pub table: KeyTable<usize>,
+    pub values: PagedVec<u8>,
+    footprint: Arc<Footprint>,
 }
 
 /// What a job that uses a side table or a dataset must account for.
 #[derive(Default)]
 pub(crate) struct Footprint {
-    pub memory: u64,
+    /// A job in another pool counts it too.
+    pub memory: Option<Reservation>,
     pub sources: Vec<Arc<Source>>,
 }
 
-struct Loading<K, V> {
+impl Lookups {
+    pub fn new(runtime: &Runtime, sources: Vec<Arc<Source>>) -> Self {
+        let footprint =
+            Arc::new(Footprint { memory: Some(runtime.account.reservation()), sources });
+        Lookups { table: KeyTable::new(), values: PagedVec::new_in(Pages), footprint }
+    }
+
+    /// Makes room for a batch of keys, while it is being loaded.
+    pub fn make_room(&mut self, runtime: &Runtime) -> Result<()> {
+        let Lookups { table, values, footprint } = self;
+        let grows = !table.has_room_for(PROBE_BATCH);
+        // A vector that grows is held twice for a moment.
+        let moves = values.capacity() - values.len() < 1 << 16;
+        let needed = (table.memory() << u8::from(grows)) + (values.len() << u8::from(moves));
+        if needed > runtime.budget.memory {
+            let message = format!(
+                "the side table outgrows the memory budget of {} bytes",
+                runtime.budget.memory
+            );
+            return Err(Error::new(ErrorKind::Limit, message)
+                .advise(Audience::Library, "raise `Job::memory`")
+                .advise(Audience::Command, "raise --memory")
+                .advise(Audience::All, "join on the reduce side"));
+        }
+        let memory = Arc::get_mut(footprint).and_then(|footprint| footprint.memory.as_mut());
+        let memory = memory.expect("a table is not shared before it is loaded");
+        if needed > memory.bytes() {
+            memory.grow(needed - memory.bytes() + (1 << 17))?;
+        }
+        if grows {
+            table.grow_to(2 * table.slots());
+        }
+        values.reserve(1 << 16);
+        memory.shrink_to(table.memory() + values.len() + (1 << 17));
+        Ok(())
+    }
+}
+
+struct Loading<'l, K, V> {
     side: SideTable<K, V>,
     pending: Pending,
-    max_memory: usize,
+    runtime: &'l Runtime,
 }
 
 /// Past this many keys the table is out of the cache, and rows are inserted in batches. A key that
 /// is listed twice is then named without its line.
 const KEYS_ONE_BY_ONE: usize = 1 << 18;
 
-impl<K: SortKey, V: Writable> Sink<K, V> for Loading<K, V> {
+impl<K: SortKey, V: Writable> Sink<K, V> for Loading<'_, K, V> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
         self.pending.push::<K>(key, |out| V::write(value, out))?;
         if self.side.len() < KEYS_ONE_BY_ONE || K::HAS_UNSORTED {
@@ -58,7 +106,7 @@ impl<K: SortKey, V: Writable> Sink<K, V> for Loading<K, V> {
     }
 }
 
-impl<K: SortKey, V: Writable> Loading<K, V> {
+impl<K: SortKey, V: Writable> Loading<'_, K, V> {
     fn insert_batch(&mut self) -> Result<()> {
         self.insert_pending(|name| {
             let mut buffer = Vec::new();
@@ -69,19 +117,8 @@ impl<K: SortKey, V: Writable> Loading<K, V> {
     }
 
     fn insert_pending(&mut self, repeated: impl Fn(&[u8]) -> Result<Error>) -> Result<()> {
-        let SideTable { table, values, .. } = &mut self.side;
-        let grows = !table.has_room_for(self.pending.len());
-        if table.memory() * if grows { 2 } else { 1 } + values.len() > self.max_memory {
-            let message = format!(
-                "the side table outgrows the memory budget of {} bytes; raise it (--memory, \
-                 Job::memory) or join on the reduce side",
-                self.max_memory
-            );
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        if grows {
-            table.grow_to(2 * table.slots());
-        }
+        self.side.lookups.make_room(self.runtime)?;
+        let Lookups { table, values, .. } = &mut self.side.lookups;
         let inserted = self.pending.lookups::<K, _>(table).try_for_each(|lookup| {
             let Lookup { probe, long_name, value, .. } = lookup;
             let (offset, is_new) = table.entry(probe, long_name);
@@ -89,7 +126,7 @@ impl<K: SortKey, V: Writable> Loading<K, V> {
                 return Err(probe.with_name(long_name, &repeated)?);
             }
             *offset = values.len();
-            values.extend_from_slice(value);
+            extend(values, value);
             Ok(())
         });
         self.pending.clear();
@@ -98,33 +135,31 @@ impl<K: SortKey, V: Writable> Loading<K, V> {
 }
 
 impl<K: SortKey, V: Writable> SideTable<K, V> {
-    pub(crate) fn load(context: &Context, plan: Plan, inputs: &Inputs<'_, K, V>) -> Result<Self> {
-        let side = SideTable {
-            table: KeyTable::new(),
-            values: Vec::new(),
-            footprint: Arc::default(),
-            records: PhantomData,
-        };
-        let mut loading = Loading {
-            side,
-            pending: Pending::default(),
-            max_memory: context.runtime.budget.memory,
-        };
-        context.work(0, |state| {
-            plan.tasks.iter().try_for_each(|task| inputs.run(task, &mut loading, state))
+    pub(crate) fn new(lookups: Lookups) -> Self {
+        SideTable { lookups, records: PhantomData }
+    }
+
+    pub(crate) fn load(
+        context: &Context,
+        plan: &Plan,
+        inputs: &Inputs<'_, K, V>,
+    ) -> Result<Lookups> {
+        let (runtime, shuffles) = (&*context.runtime, context.shuffles(None));
+        let side = Self::new(Lookups::new(runtime, plan.sources.clone()));
+        let (mut loading, loans) =
+            (Loading { side, pending: Pending::default(), runtime }, Loans::new(runtime));
+        context.work(shuffles, |state| {
+            let borrower = &loans.borrower(shuffles, &|_| Ok(()));
+            plan.tasks.iter().try_for_each(|task| inputs.run(task, &mut loading, state, borrower))
         })?;
         loading.insert_batch()?;
-        context.side.require_none()?;
-        plan.verify_sources()?;
-        let mut side = loading.side;
-        let memory = (side.table.memory() + side.values.len()) as u64;
-        side.footprint = Arc::new(Footprint { memory, sources: plan.sources });
-        Ok(side)
+        context.named.require_none()?;
+        plan.verify_sources().map(|()| loading.side.lookups)
     }
 
     /// The number of keys.
     pub fn len(&self) -> usize {
-        self.table.len()
+        self.lookups.table.len()
     }
 
     /// Whether it has no keys.
@@ -132,13 +167,12 @@ impl<K: SortKey, V: Writable> SideTable<K, V> {
         self.len() == 0
     }
 
-    /// Looks up one key. For a key in every record, [`Self::join`] is faster, and counts the table
-    /// against the job's memory.
+    /// Looks up one key. For a key in every record, [`Self::join`] is faster.
     pub fn get(&self, key: impl Emit<K>) -> Result<Option<V::At<'_>>> {
         thread_local!(static BUFFER: Cell<Vec<u8>> = Cell::default());
         let (key, mut buffer) = (key.cast(), BUFFER.take());
         let name = name_of::<K>(&key, &mut buffer)?;
-        let offset = self.table.get(&self.table.probe(name), name).copied();
+        let offset = self.lookups.table.get(&self.lookups.table.probe(name), name).copied();
         BUFFER.set(buffer);
         offset.map(|offset| self.value_at(offset)).transpose()
     }
@@ -154,7 +188,7 @@ impl<K: SortKey, V: Writable> SideTable<K, V> {
 
     #[inline(always)]
     fn value_at(&self, offset: usize) -> Result<V::At<'_>> {
-        V::read(&mut Reader::new(&self.values[offset..]))
+        V::read(&mut Reader::new(&self.lookups.values[offset..]))
     }
 }
 
@@ -181,11 +215,11 @@ impl<R> Waiting<R> {
     ) -> Result<()> {
         const ABSENT: usize = usize::MAX;
         let mut values = [ABSENT; PROBE_BATCH];
-        self.keys.lookups::<K, _>(&side.table).for_each(
+        self.keys.lookups::<K, _>(&side.lookups.table).for_each(
             #[inline(always)]
             |Lookup { index, probe, long_name, .. }| {
-                values[index] = *side.table.get(probe, long_name).unwrap_or(&ABSENT);
-                let bytes = side.values.as_ptr().wrapping_add(values[index]);
+                values[index] = *side.lookups.table.get(probe, long_name).unwrap_or(&ABSENT);
+                let bytes = side.lookups.values.as_ptr().wrapping_add(values[index]);
                 prefetch(bytes);
                 prefetch(bytes.wrapping_add(16));
             },
@@ -263,7 +297,7 @@ where
 
     fn dependencies(&self) -> Vec<Arc<dyn Any + Send + Sync>> {
         let mut all = self.input.dependencies();
-        all.push(self.side.footprint.clone());
+        all.push(self.side.lookups.footprint.clone());
         all
     }
 }

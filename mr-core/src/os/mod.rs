@@ -6,6 +6,7 @@ mod cgroup;
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod portable;
+mod threads;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -22,6 +23,7 @@ use mr_io::fs::attempt;
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;
+pub(crate) use threads::*;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]

@@ -61,7 +61,6 @@ pub(crate) fn ignore_file_size_signal() {
 }
 
 /// Has `callback` run when the process exits normally.
-#[cfg(feature = "spark")]
 pub(crate) fn at_exit(callback: extern "C" fn()) {
     // SAFETY: the callback is a safe function that lives as long as the program.
     unsafe { libc::atexit(callback) };

@@ -6,7 +6,7 @@ use mr_io::writable::Reader;
 use mr_io::{Error, Owned, Result, SortKey, Writable};
 
 use super::merger::{Merger, Merging, SMALL};
-use crate::shuffle::{Cursor, KeyLayout, Position, Scratch};
+use crate::shuffle::{Cursor, KeyLayout, OwnedRecord, Position, Scratch};
 
 /// The records of one group, in sorted order, with equal keys in input order.
 ///
@@ -62,7 +62,8 @@ impl Records<'_> {
             unreachable!("a merger was found")
         };
         let mut scratch = Scratch::default();
-        let whole_group = merger.merging.whole_group;
+        let Merging { whole_group, may_round, .. } = merger.merging;
+        let comparator = cursor.order().comparator.clone().filter(|_| !whole_group);
         let Position { batch, index } = cursor.position();
         let (first, entries) = (batch.entries()[*index].record, &batch.entries()[index + 1..]);
         let (key, rest) = first.split();
@@ -73,6 +74,10 @@ impl Records<'_> {
             merger.key.extend_from_slice(&rest[..rest.len() - value.len()]);
         }
         let (key_len, untagged_len) = (key.len(), layout.untagged(key).len());
+        // Under a hand-written order, the values of a key are those of all that compare equal to it.
+        let same_key =
+            comparator.map(|it| (it, OwnedRecord::from_front(cursor.order().compared_part(first))));
+        let entries = if may_round || same_key.is_some() { &[] } else { entries };
         let (mut later, mut count, mut size) = ([&[][..]; 8], 0, value.len());
         for (slot, next) in later.iter_mut().zip(entries) {
             let merges =
@@ -89,8 +94,12 @@ impl Records<'_> {
         loop {
             cursor.fill()?;
             let merges = cursor.peek().is_some_and(|next| {
-                let identical =
-                    || layout.untagged(next.record.key()) == &merger.key[..untagged_len];
+                let identical = || match &same_key {
+                    Some((comparator, first)) => {
+                        comparator.compare(first.get(), next.record).is_eq()
+                    }
+                    None => layout.untagged(next.record.key()) == &merger.key[..untagged_len],
+                };
                 next.word == 0 && (whole_group || identical())
             });
             if !merges {

@@ -10,8 +10,9 @@ use mr_io::{BoxError, Result, SortKey, Writable};
 
 use super::group::Group;
 use super::reducer::{Reducer, ReducerSource};
-use crate::map::{MapInput, MapTask, Plannable, SharedTask};
-use crate::sink::{Emitter, Sink, TaskState};
+use crate::emit::{Emitter, TaskState};
+use crate::map::{Borrower, MapInput, MapTask, Plannable, SharedTask};
+use crate::writer::Sink;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Side {
@@ -51,13 +52,16 @@ impl<K: Writable, V: Writable> MapInput<K, Raw> for Sided<'_, K, V> {
         task: &MapTask,
         next: &mut dyn Sink<K, Raw>,
         state: &mut dyn TaskState,
+        borrower: &Borrower<'_>,
     ) -> Result<()> {
-        self.1.run(task, &mut Marking { value: vec![self.0 as u8], next }, state)
+        self.1.run(task, &mut Marking { value: vec![self.0 as u8], next }, state, borrower)
     }
 
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, Raw> {
         let work = self.1.share(task);
-        Box::new(move |next, state| work(&mut Marking { value: vec![self.0 as u8], next }, state))
+        Box::new(move |next, state, borrower| {
+            work(&mut Marking { value: vec![self.0 as u8], next }, state, borrower)
+        })
     }
 }
 
@@ -71,11 +75,16 @@ impl<K: Writable, V: Writable> Sink<K, V> for Marking<'_, K> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
         self.value.truncate(1);
         V::write(value, &mut self.value)?;
-        self.next.put(key, &&self.value[..])
+        self.next.put(key, &&self.value[..])?;
+        if self.value.len() > HELD_BYTES {
+            self.value.truncate(1);
+            self.value.shrink_to_fit();
+        }
+        Ok(())
     }
 
-    fn begin_unit(&mut self, unit: u64) -> Result<()> {
-        self.next.begin_unit(unit)
+    fn begin_morsel(&mut self, morsel: u64) -> Result<()> {
+        self.next.begin_morsel(morsel)
     }
 }
 

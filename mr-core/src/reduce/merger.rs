@@ -13,6 +13,8 @@ pub(crate) struct Merging<'j> {
     pub merge: Arc<MergeFn<'j>>,
     /// All values of a group are merged, not only those of identical keys.
     pub whole_group: bool,
+    /// The merge may round, so how values are paired must depend on nothing but the values.
+    pub may_round: bool,
 }
 
 /// Values up to this size are merged from left to right.

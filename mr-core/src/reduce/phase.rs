@@ -10,80 +10,121 @@ use super::group::Group;
 use super::merger::Merging;
 use super::reducer::ReducerSource;
 use super::tally::Tally;
-use crate::runtime::{Phase, Step};
+use crate::emit::{Context, Emitter};
+use crate::runtime::Phase;
 use crate::shuffle::{Cursor, Feed, KeyLayout};
-use crate::sink::{Context, Destination, Ordered, PartWriter, Parts, TaskId};
+use crate::writer::{Destination, Ordered, Parts, TaskId};
 
 /// How records are split among the reducers.
-#[derive(Clone, Copy)]
 pub(crate) enum Partitioning {
     /// By the partition in front of each key.
     ByKey,
-    /// Into runs of about equal length, cut between groups.
-    ByRank,
+    /// Into ranges of about equal length, cut between groups.
+    ByRank {
+        /// The number of records, or of groups if they were counted.
+        total: u64,
+        /// If so, the groups before each morsel.
+        groups_before: Option<Vec<u64>>,
+    },
 }
 
-pub(crate) struct ReducePhase<'p, 'j> {
+impl Partitioning {
+    pub fn by_records(feed: &Feed<'_>) -> Self {
+        Partitioning::ByRank { total: feed.sorted.records, groups_before: None }
+    }
+
+    /// Reads all records once more. After a combiner, their number would depend on timing.
+    pub fn by_groups(feed: &Arc<Feed<'_>>) -> Result<Self> {
+        let counts = Mutex::new(Vec::new());
+        let count = |lane| {
+            let mut cursor = Cursor::new(feed, lane, false);
+            while let Some((morsel, _)) = cursor.next_morsel()? {
+                let mut groups = 0;
+                while cursor.fill()? {
+                    groups += cursor.take().word;
+                }
+                counts.lock().push((morsel, groups));
+            }
+            Ok(())
+        };
+        feed.share(count, || feed.sort_ahead())?;
+        feed.restart();
+        let (mut counts, mut total) = (counts.into_inner(), 0);
+        counts.sort_unstable();
+        let before = counts.iter().map(|(_, groups)| (total, total += groups).0).collect();
+        Ok(Partitioning::ByRank { total, groups_before: Some(before) })
+    }
+}
+
+pub(crate) struct ReducePhase<'p, 'o, 'j> {
     pub context: &'p Context,
     pub feed: Arc<Feed<'j>>,
     pub merging: Option<Merging<'j>>,
     /// All of the job's, or on a cluster some of them.
     pub partitions: Range<usize>,
     pub partitioning: Partitioning,
-    /// `None` if each unit is whole partitions, and its thread writes their files.
-    pub writer: Option<PartWriter<'p>>,
+    pub parts: &'p Parts<'p>,
+    /// `None` if each morsel is whole partitions, and its thread writes their files.
+    pub ordered: Option<Ordered<'o, usize>>,
 }
 
-impl<'j> ReducePhase<'_, 'j> {
+/// What one thread keeps from partition to partition.
+pub(super) struct Reducing<'j, K, V> {
+    pub group: Group<'j, K, V>,
+    /// The groups before the next one, if they were counted.
+    pub group_rank: Option<u64>,
+    pub tally: Tally,
+}
+
+impl<'j> ReducePhase<'_, '_, 'j> {
     pub fn run<K: SortKey, V: Writable, A: Writable, B: Writable, S: ReducerSource<K, V, A, B>>(
-        &self,
+        self,
         source: &S,
         destination: &dyn Destination<A, B>,
-        parts: &Parts,
     ) -> Result<()> {
-        let runtime = &*self.context.runtime;
+        let (runtime, ordered) = (&*self.context.runtime, self.ordered.as_ref());
         runtime.begin(Phase::Reduce, self.feed.sorted.records);
-        let sort_ahead = || self.feed.sort_ahead();
-        let ordered = self.writer.as_ref().map(|writer| Ordered::new(runtime, writer, &sort_ahead));
-        let write_ready = || ordered.as_ref().map_or(Ok(false), Ordered::write_ready);
-        let total = Mutex::new(Tally::default());
-        runtime.parallel(self.feed.threads(), &|worker| {
-            let mut tally = Tally::default();
-            self.context.work(worker, |state| {
-                let mut sink = match &ordered {
-                    Some(ordered) => destination.piece_sink(ordered),
-                    None => destination.direct_sink(parts),
-                };
-                let mut group = Group::new(
-                    Cursor::new(&self.feed, worker, false),
-                    self.layout(),
-                    self.merging.clone(),
-                );
-                while let Some((unit, from)) = group.records.cursor.next_unit()? {
-                    let mut from = from.max(self.partitions.start);
-                    sink.begin_unit(unit)?;
-                    while let Some(partition) =
-                        self.next_partition(&mut group.records.cursor, from, S::STATELESS)?
+        let (help, total) =
+            (|| Ok(runtime.help() || self.feed.sort_ahead()?), Mutex::new(Tally::default()));
+        let reduce = |lane| {
+            let group = Group::new(
+                Cursor::new(&self.feed, lane, false),
+                self.layout(),
+                self.merging.clone(),
+            );
+            let mut own = Reducing { group, group_rank: None, tally: Tally::default() };
+            self.context.work(self.context.shuffles(None), |state| {
+                let mut sink = destination.sink(self.parts, ordered.map(|it| it.outlet(&help)));
+                while let Some((morsel, from)) = own.group.records.cursor.next_morsel()? {
+                    if let Partitioning::ByRank { groups_before: Some(before), .. } =
+                        &self.partitioning
                     {
-                        state.begin(TaskId::Reduce(partition), unit);
+                        own.group_rank = before.get(morsel as usize).copied();
+                    }
+                    let mut from = from.max(self.partitions.start);
+                    sink.begin_morsel(morsel)?;
+                    while let Some(partition) = self.next_partition(&mut own, from, S::STATELESS)? {
+                        state.begin(TaskId::Reduce(partition), morsel)?;
                         sink.begin_part(partition)?;
                         self.reduce_partition(
-                            source, partition, &mut group, &mut *sink, state, &mut tally,
+                            source,
+                            partition,
+                            &mut own,
+                            Emitter::new(&mut *sink, state),
                         )?;
                         from = partition + 1;
                     }
-                    sink.end_unit()?;
+                    sink.end_morsel()?;
                 }
                 Ok(())
             })?;
-            total.lock().append(tally);
-            runtime.drive(|| match self.feed.is_busy() {
-                true => Ok(Step::worked_if(write_ready()? || sort_ahead()?)),
-                false => Ok(Step::Done(())),
-            })
-        })?;
-        write_ready()?;
-        self.writer.as_ref().map_or(Ok(()), PartWriter::finish)?;
+            total.lock().append(own.tally);
+            Ok(())
+        };
+        self.feed
+            .share(reduce, || Ok(ordered.map_or(Ok(false), Ordered::write_ready)? || help()?))?;
+        self.ordered.map_or(Ok(()), Ordered::finish)?;
+        self.parts.create_missing(self.partitions.clone())?;
         total.into_inner().report(&mut runtime.report.lock(), self.partitions.end);
         Ok(())
     }
@@ -92,24 +133,26 @@ impl<'j> ReducePhase<'_, 'j> {
         self.feed.sorted.order.layout
     }
 
-    /// The first partition from `from` on that the cursor's unit has work for.
-    fn next_partition(
+    /// The first partition from `from` on that the cursor's morsel has work for.
+    fn next_partition<K, V>(
         &self,
-        cursor: &mut Cursor<'_>,
+        Reducing { group, group_rank, .. }: &mut Reducing<'j, K, V>,
         from: usize,
         stateless: bool,
     ) -> Result<Option<usize>> {
+        let cursor = &mut group.records.cursor;
         let has_records = cursor.fill()?;
-        // An empty partition matters if it has a reducer to set up, or if only we make its file.
-        if self.writer.is_none() || !stateless {
-            let end = cursor.next_units_partition().unwrap_or(self.partitions.end);
+        // An empty partition matters if it has a reducer to set up.
+        if !stateless {
+            let end = cursor.next_morsels_partition().unwrap_or(self.partitions.end);
             return Ok((has_records || from < end).then_some(from));
         }
         Ok(cursor.peek().map(|entry| match self.partitioning {
             Partitioning::ByKey => self.layout().partition(entry.record),
-            Partitioning::ByRank => {
-                let scaled = u128::from(cursor.position().rank()) * self.partitions.len() as u128;
-                self.partitions.start + (scaled / u128::from(self.feed.sorted.records)) as usize
+            Partitioning::ByRank { total, .. } => {
+                let scaled = u128::from(group_rank.unwrap_or(cursor.position().rank()))
+                    * self.partitions.len() as u128;
+                self.partitions.start + (scaled / u128::from(total)) as usize
             }
         }))
     }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use mr_io::{BoxError, SortKey, Writable};
 
 use super::group::Group;
-use crate::sink::{Emitter, Outcome};
+use crate::emit::{Emitter, Outcome};
 
 /// A reducer with state, for [`Mapped::reduce_with`](crate::Mapped::reduce_with). Each partition
 /// has its own, which sees all of its groups in order.

@@ -6,8 +6,7 @@ use mr_io::{Error, ErrorKind, Owned, Place, Result, SortKey, Writable};
 
 use super::group::Group;
 use super::merger::Merging;
-use crate::report::Report;
-use crate::runtime::{Phase, Runtime};
+use crate::runtime::{Phase, Report, Runtime};
 use crate::shuffle::{Cursor, Feed, KeyLayout};
 
 /// Sorted records, from [`Mapped::stream`](crate::Mapped::stream).
@@ -24,7 +23,10 @@ impl<'j, K: SortKey, V: Writable> SortedStream<'j, K, V> {
     pub(crate) fn new(feed: &Arc<Feed<'j>>, merging: Option<Merging<'j>>) -> Result<Self> {
         feed.runtime.begin(Phase::Reduce, feed.sorted.records);
         let mut cursor = Cursor::new(feed, 0, true);
-        cursor.next_unit()?;
+        cursor.next_morsel()?;
+        // Other jobs must not wait for a stream, which may be kept for any time.
+        feed.runtime.working_memory.lock().shrink_to(feed.sorted.threads << 21);
+        feed.runtime.account.retire();
         let group = Group::new(cursor, feed.sorted.order.layout, merging);
         Ok(SortedStream { group, runtime: Arc::clone(&feed.runtime), failed: false })
     }

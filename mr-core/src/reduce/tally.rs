@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::report::{GroupSize, Report};
+use crate::runtime::{GroupSize, Report};
 
 /// One thread's figures for the report.
 #[derive(Default)]

@@ -1,65 +1,93 @@
-//! What every phase of a running job shares: its budget, its threads, and its first failure.
+//! What every phase of a running job shares: its memory, its threads, and its first failure.
 
 mod budget;
 mod handle;
+mod report;
 mod signal;
 
-pub use budget::MIN_MEMORY;
 pub(crate) use budget::{Budget, CombinerUse};
 pub use handle::{JobHandle, Phase, Progress};
+pub(crate) use report::InputTally;
+pub use report::{Counters, GroupSize, Report};
+pub(crate) use signal::{Signal, Step, Wait};
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use mr_io::serial::{SerialTime, process_time, untimed};
 use mr_io::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, Yield};
 
-use crate::report::Report;
-use signal::Signal;
+use crate::memory::{Account, Reservation};
+use crate::os;
 
-/// As much as a main thread has, so that user code behaves alike on any thread.
-const STACK_SIZE: usize = 8 << 20;
+thread_local!(static IN_JOB: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread is working for a job, so that a job which it starts is nested in that one.
+pub(crate) fn is_in_job() -> bool {
+    IN_JOB.get()
+}
 
 pub(crate) struct Runtime {
     pub budget: Budget,
     pub temp_dir: PathBuf,
-    pub handle: JobHandle,
+    pub account: Arc<Account>,
+    /// What the threads need whatever the data.
+    pub working_memory: Mutex<Reservation>,
     pub report: Mutex<Report>,
-    pub signal: Signal,
+    pub signal: Arc<Signal>,
+    pub serial: SerialTime,
+    handle: JobHandle,
+    /// The process's processor time when the job started.
+    started: Duration,
     phase: Mutex<Option<(Phase, Instant)>>,
-    failed: AtomicBool,
-    failure: Mutex<Option<Error>>,
     /// Started on first use: a small job runs on its caller's thread.
-    pool: OnceLock<ThreadPool>,
+    threads: OnceLock<ThreadPool>,
 }
 
 impl Runtime {
-    pub fn new(name: &str, budget: Budget, temp_dir: PathBuf, handle: JobHandle) -> Self {
+    pub fn new(
+        name: &str,
+        budget: Budget,
+        account: Arc<Account>,
+        temp_dir: PathBuf,
+        handle: JobHandle,
+    ) -> Self {
         Runtime {
             report: Mutex::new(Report::new(name, budget.threads, budget.memory as u64)),
             budget,
             temp_dir,
+            working_memory: Mutex::new(account.reservation()),
+            account,
+            signal: Arc::new(Signal::new(handle.clone())),
+            serial: SerialTime::default(),
             handle,
-            signal: Signal::default(),
+            started: process_time(),
             phase: Mutex::new(None),
-            failed: AtomicBool::new(false),
-            failure: Mutex::new(None),
-            pool: OnceLock::new(),
+            threads: OnceLock::new(),
         }
     }
 
-    /// Fails once the job is cancelled or another thread has failed.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.failed.load(Relaxed) | self.handle.is_cancelled() { Err(stopped()) } else { Ok(()) }
+        self.signal.check()
     }
 
-    /// Starts a phase of `total` units of work, and ends the one before it.
+    /// Runs a job from the thread that started it. All that it does not share out is serial work.
+    pub fn enter<T>(&self, job: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _span = tracing::info_span!("job", name = self.report.lock().name).entered();
+        let was_in_job = IN_JOB.replace(true);
+        let result = self.serial.time(|| catch_panic(job));
+        IN_JOB.set(was_in_job);
+        result
+    }
+
+    /// Starts a phase with `total` work, and ends the one before it.
     pub fn begin(&self, phase: Phase, total: u64) {
         self.end_phase();
         tracing::info!(%phase, total, "phase started");
@@ -67,100 +95,110 @@ impl Runtime {
         *self.phase.lock() = Some((phase, Instant::now()));
     }
 
-    pub fn end_phase(&self) {
-        if let Some((phase, start)) = self.phase.lock().take() {
-            self.report.lock().phases.push((phase, start.elapsed()));
-        }
+    pub fn advance(&self, work: u64, records_read: u64) {
+        self.account.note_progress();
+        self.handle.advance(work, records_read);
     }
 
-    /// Runs `work` at once on up to `workers` threads, which it numbers. Returns the first failure.
+    /// Completes the report, and gives it up.
+    pub fn finish(&self) -> Report {
+        self.end_phase();
+        let mut report = std::mem::take(&mut *self.report.lock());
+        report.peak_memory = os::peak_memory();
+        (report.processor_time, report.serial_time) =
+            (process_time() - self.started, self.serial.get());
+        tracing::info!(name = report.name, elapsed = ?report.elapsed(), counters = ?report.counters, "job finished");
+        report
+    }
+
+    /// Runs `work` at once on up to `workers` threads, which it numbers. They may wait for each
+    /// other. The first failure stops the job, and is returned.
     pub fn parallel(
         &self,
         workers: usize,
         work: &(dyn Fn(usize) -> Result<()> + Sync),
     ) -> Result<()> {
+        let failure = OnceLock::new();
         let run = |worker| {
             if let Err(error) = catch_panic(|| work(worker)) {
-                self.failure.lock().get_or_insert(error);
-                self.failed.store(true, Relaxed);
-                self.signal.notify();
+                _ = failure.set(error);
+                self.signal.fail();
             }
         };
-        match workers.min(self.budget.threads) {
-            0 | 1 => run(0),
-            // Workers wait for each other, so each needs a thread of its own: `spawn` would let
-            // a thread start a second worker while user code waits in a nested `join`.
-            workers => drop(self.pool()?.broadcast(|thread| {
-                if thread.index() < workers {
-                    run(thread.index());
-                }
-            })),
+        if workers.min(self.budget.threads) <= 1 {
+            run(0);
+        } else {
+            // Each needs a thread of its own: `spawn` would let a thread start a second worker
+            // while user code waits in a nested `join`.
+            let threads = self.threads()?;
+            untimed(|| threads.broadcast(|it| (it.index() < workers).then(|| run(it.index()))));
         }
-        self.failure.lock().take().map_or(Ok(()), Err)
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
-    /// Calls `work` on every item, with state that each thread makes once.
+    /// Calls `work` on every item, with state that each of up to `workers` threads makes once. A
+    /// worker of [`Self::parallel`] may call it: threads that are idle or [`help`](Self::help) join in.
     pub fn for_each<T, S: Default>(
         &self,
         workers: usize,
-        items: impl ExactSizeIterator<Item = T> + Send,
+        items: impl Iterator<Item = T> + Send,
         work: impl Fn(&mut S, T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let workers = workers.min(items.len());
-        let items = Mutex::new(items);
-        self.parallel(workers, &|_| {
+        let workers =
+            workers.min(self.budget.threads).min(items.size_hint().1.unwrap_or(usize::MAX));
+        let (items, failure) = (Mutex::new(items.fuse()), OnceLock::new());
+        let next = || self.serial.time(|| items.lock().next()).filter(|_| failure.get().is_none());
+        let run = || {
             let mut state = S::default();
-            loop {
-                self.check()?;
-                let Some(item) = items.lock().next() else { return Ok(()) };
-                work(&mut state, item)?;
+            let mut work = |item| self.check().and_then(|()| work(&mut state, item));
+            if let Err(error) = catch_panic(|| std::iter::from_fn(next).try_for_each(&mut work)) {
+                _ = failure.set(error);
             }
-        })
+        };
+        if workers <= 1 {
+            run();
+        } else {
+            let threads = self.threads()?;
+            untimed(|| {
+                threads.in_place_scope(|scope| {
+                    (1..workers).for_each(|_| scope.spawn(|_| run()));
+                    self.signal.wake_all(|wait| matches!(wait, Wait::Spill | Wait::Idle));
+                    run();
+                });
+            });
+        }
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
-    /// Repeats `step` until it is done, sleeping whenever it finds nothing to do.
-    pub fn drive<T>(&self, mut step: impl FnMut() -> Result<Step<T>>) -> Result<T> {
-        loop {
-            let seen = self.signal.epoch();
-            self.check()?;
-            match step()? {
-                Step::Done(value) => return Ok(value),
-                Step::Worked => {}
-                Step::Idle => self.signal.wait(seen),
-            }
+    /// Runs one task that another thread has offered, such as a part of a spill or a block to
+    /// compress. Returns whether there was any.
+    pub fn help(&self) -> bool {
+        self.threads.get().and_then(ThreadPool::yield_now) == Some(Yield::Executed)
+    }
+
+    fn end_phase(&self) {
+        if let Some((phase, start)) = self.phase.lock().take() {
+            self.report.lock().phases.push((phase, start.elapsed()));
         }
     }
 
-    fn pool(&self) -> Result<&ThreadPool> {
-        if let Some(pool) = self.pool.get() {
-            return Ok(pool);
+    fn threads(&self) -> Result<&ThreadPool> {
+        if let Some(threads) = self.threads.get() {
+            return Ok(threads);
         }
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(self.budget.threads)
-            .stack_size(STACK_SIZE)
-            .thread_name(|index| format!("mr-{index}"))
-            .build()
-            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
-        Ok(self.pool.get_or_init(|| pool))
+        let threads = os::thread_pool(self.budget.threads, || IN_JOB.set(true))?;
+        Ok(self.threads.get_or_init(|| threads))
     }
 }
 
-/// What came of one turn of a waiting thread.
-pub(crate) enum Step<T> {
-    Done(T),
-    Worked,
-    Idle,
-}
-
-impl<T> Step<T> {
-    pub fn worked_if(worked: bool) -> Self {
-        if worked { Step::Worked } else { Step::Idle }
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if self.threads.get().is_some() {
+            os::trim_heap();
+        }
+        self.working_memory.get_mut().shrink_to(0);
+        self.account.retire();
     }
-}
-
-#[cold]
-fn stopped() -> Error {
-    Error::new(ErrorKind::Cancelled, "the job was cancelled")
 }
 
 /// Turns a panic into an error. Whatever it left half done is dropped with the failed job.

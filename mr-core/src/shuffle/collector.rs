@@ -1,16 +1,15 @@
-//! Gathers the records that each thread emits, and spills them when they outgrow its share.
+//! Gathers the records that one thread emits into chunks, which it hands to the shuffle.
 
 use std::ops::Range;
 
 use mr_io::Result;
 
-use super::disk::{Run, Size};
+use super::buffer::{Chunk, SAMPLES_PER_RANGE};
 use super::frame::{PADDING, begin_frame, end_frame};
-use super::memory::{Chunk, SAMPLES_PER_RANGE, Workspace};
-use super::shared::Shuffle;
-use super::sorted::ENTRY_COST;
+use super::range::ENTRY_COST;
+use super::shared::{Shuffle, Shuffles};
 
-/// The size of a thread's first chunks, so that a small job does not pay for huge pages.
+/// The size of a shuffle's first chunks, so that a small job does not pay for huge pages.
 const EARLY_CHUNK: usize = 512 << 10;
 /// The staging buffer always has this much room.
 const STAGING_SLACK: usize = 64;
@@ -18,68 +17,47 @@ const STAGING_SLACK: usize = 64;
 /// One thread's way into a [`Shuffle`].
 pub(crate) struct Collector<'s> {
     shuffle: &'s Shuffle<'s>,
-    worker: usize,
-    /// Frames on their way to a chunk. They go when they have cost `allowance`, and the last of
-    /// them is a sample. So one comparison for each record serves both ends.
+    shuffles: Shuffles<'s>,
+    /// Frames on their way to a chunk, in a buffer that stays in the L1 cache.
     staging: Vec<u8>,
+    /// What the staged records may cost before they are moved on. The record that overspends it
+    /// becomes a sample, from which key ranges are chosen.
     allowance: isize,
     unspent: isize,
     mean_allowance: usize,
     random: fastrand::Rng,
-    stretch: usize,
-    limit: usize,
-    chunk_size: usize,
-    free: Vec<Chunk>,
-    workspace: Workspace,
-    collected: Collected,
-}
-
-/// All that one [`Collector`] was given.
-#[derive(Default)]
-pub(crate) struct Collected {
-    /// With the size of their frames.
-    pub(super) chunks: Vec<(Chunk, Size)>,
-    /// With the stretch of input that they came from.
-    pub(super) runs: Vec<(usize, Run)>,
-    pub(super) size: Size,
-    pub(super) largest_record: usize,
-}
-
-impl Collected {
-    pub fn records(&self) -> u64 {
-        self.size.records
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.size.bytes
-    }
+    segment: usize,
+    open: Option<Chunk>,
+    /// The records of the open chunk, and the size of the largest sample.
+    in_chunk: (u64, usize),
+    pub records: u64,
+    /// Whether a frame is one record of the user's, which is then held to the limit.
+    checks_size: bool,
 }
 
 impl<'s> Collector<'s> {
-    /// `reserved` bytes of the thread's memory are for other use.
-    pub fn new(shuffle: &'s Shuffle<'s>, worker: usize, reserved: usize) -> Self {
-        let budget = &shuffle.runtime.budget;
-        let chunk_size = budget.chunk_size(shuffle.load - reserved);
+    /// Collects for the main shuffle, if there is one.
+    pub fn main(shuffles: Shuffles<'s>) -> Self {
+        let shuffle = shuffles.main.unwrap_or(shuffles.named);
+        Collector { shuffle, checks_size: true, ..Self::named(shuffles) }
+    }
+
+    pub fn named(shuffles: Shuffles<'s>) -> Self {
+        let budget = &shuffles.named.runtime.budget;
         Collector {
-            shuffle,
-            worker,
+            shuffle: shuffles.named,
+            shuffles,
             staging: Vec::with_capacity(STAGING_SLACK),
             allowance: 0,
             unspent: 0,
-            mean_allowance: (budget.range_cost() / SAMPLES_PER_RANGE).min(chunk_size / 8),
-            random: fastrand::Rng::with_seed(worker as u64),
-            stretch: 0,
-            limit: (shuffle.load - reserved).saturating_sub(chunk_size),
-            chunk_size,
-            free: Vec::new(),
-            workspace: Workspace::default(),
-            collected: Collected::default(),
+            mean_allowance: (budget.range_cost() / SAMPLES_PER_RANGE).min(budget.chunk_size() / 8),
+            random: fastrand::Rng::new(),
+            segment: 0,
+            open: None,
+            in_chunk: (0, 0),
+            records: 0,
+            checks_size: false,
         }
-    }
-
-    /// Goes on from what an earlier collector of the same thread gathered.
-    pub fn resume(self, collected: Collected) -> Self {
-        Collector { collected, ..self }
     }
 
     /// Adds the record that `encode` appends. It returns where in the buffer the key ends.
@@ -101,35 +79,37 @@ impl<'s> Collector<'s> {
         if self.unspent < 0 { self.sample_and_flush(start) } else { Ok(()) }
     }
 
-    /// Says that the next records come from another stretch of input, which starts at task `first`.
-    pub fn begin_stretch(&mut self, first: usize) -> Result<()> {
+    /// Says that the next records come from another segment of input, which starts at task `first`.
+    pub fn begin_segment(&mut self, first: usize) -> Result<()> {
         self.flush()?;
-        self.stretch = first;
+        self.hand_over();
+        self.segment = first;
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Collected> {
+    /// Returns the number of records.
+    pub fn finish(mut self) -> Result<u64> {
         self.flush()?;
-        if !self.collected.runs.is_empty() {
-            self.spill()?;
-        }
-        Ok(self.collected)
+        self.hand_over();
+        Ok(self.records)
     }
 
     /// `last` is where the last staged frame starts.
     #[inline(never)]
     fn sample_and_flush(&mut self, last: usize) -> Result<()> {
         let (len, records) = (self.staging.len() - last, self.staged_records());
-        self.shuffle.runtime.budget.check_emitted(len)?;
-        self.collected.largest_record = self.collected.largest_record.max(len);
+        if self.checks_size {
+            self.shuffle.runtime.budget.check_emitted(len)?;
+        }
         let weight = (1 + len / self.mean_allowance).min(SAMPLES_PER_RANGE);
-        if len > self.chunk_size.min(EARLY_CHUNK) / 4 {
+        if len > self.shuffle.runtime.budget.chunk_size().min(EARLY_CHUNK) / 4 {
             // On its own it can have a chunk of its own, which never needs reordering.
             self.store(0..last, records - 1, &[])?;
             self.store(last..last + len, 1, &[0; SAMPLES_PER_RANGE][..weight])?;
         } else {
             self.store(0..last + len, records, &[last; SAMPLES_PER_RANGE][..weight])?;
         }
+        self.in_chunk.1 = self.in_chunk.1.max(len);
         self.restart();
         Ok(())
     }
@@ -146,6 +126,7 @@ impl<'s> Collector<'s> {
 
     fn restart(&mut self) {
         self.staging.clear();
+        self.staging.shrink_to(8 * self.mean_allowance);
         // Random, so that keys which repeat in a cycle are sampled fairly.
         self.allowance =
             self.random.usize(self.mean_allowance / 2..=self.mean_allowance * 3 / 2) as isize;
@@ -160,43 +141,46 @@ impl<'s> Collector<'s> {
             return Ok(());
         }
         self.shuffle.runtime.check()?;
-        let open = self.collected.chunks.last().map(|(chunk, _)| chunk);
-        if !open.is_some_and(|chunk| chunk.stretch == self.stretch && chunk.room() >= len) {
-            let is_early = self.collected.size.bytes < 2 * self.chunk_size as u64;
-            let usual = if is_early { self.chunk_size.min(EARLY_CHUNK) } else { self.chunk_size };
-            self.add_chunk(usual.max(len + PADDING))?;
+        if self.open.as_ref().is_none_or(|chunk| chunk.room() < len) {
+            self.hand_over();
+            self.open = Some(self.new_chunk(len + PADDING)?);
         }
-        let size = Size { records, bytes: len as u64 };
-        if let Some((chunk, held)) = self.collected.chunks.last_mut() {
+        if let Some(chunk) = &mut self.open {
             chunk.append(&self.staging[frames], samples.iter().copied());
-            held.add(size);
+            chunk.segment = self.segment;
         }
-        self.collected.size.add(size);
+        self.in_chunk.0 += records;
+        self.records += records;
         Ok(())
     }
 
-    fn add_chunk(&mut self, capacity: usize) -> Result<()> {
-        let held = |chunks: &[(Chunk, Size)]| {
-            chunks.iter().map(|(chunk, _)| chunk.capacity()).sum::<usize>()
+    fn hand_over(&mut self) {
+        let Some(chunk) = self.open.take() else { return };
+        let (state, (records, largest)) =
+            (&mut *self.shuffle.state.lock(), std::mem::take(&mut self.in_chunk));
+        state.records += records;
+        state.bytes += chunk.all().len() as u64;
+        state.largest_record = state.largest_record.max(largest);
+        state.held += chunk.memory();
+        state.full.push(chunk);
+    }
+
+    fn new_chunk(&self, least: usize) -> Result<Chunk> {
+        let (shuffle, runtime) = (self.shuffle, &*self.shuffle.runtime);
+        let (usual, (held, runs)) = (runtime.budget.chunk_size(), shuffle.held_and_runs());
+        if runtime.budget.shrink > 1 && held > runtime.budget.scaled(runtime.budget.memory / 2) {
+            shuffle.spill(runs)?;
+        }
+        let capacity =
+            if runs == 0 && held < 2 * usual { usual.min(EARLY_CHUNK) } else { usual }.max(least);
+        let emptied = || {
+            // When another job wants the memory, empty chunks are given back instead.
+            let (allowance, used) = runtime.account.allowance_and_use();
+            (capacity == usual && used <= allowance).then(|| shuffle.state.lock().empty.pop())?
         };
-        if held(&self.collected.chunks) + capacity > self.limit {
-            self.spill()?;
-        }
-        let reused = if capacity == self.chunk_size { self.free.pop() } else { None };
-        let room = self.limit.saturating_sub(held(&self.collected.chunks) + capacity);
-        self.free.truncate(room / self.chunk_size);
-        let mut chunk = reused.map_or_else(|| Chunk::new(capacity), Ok)?;
-        chunk.stretch = self.stretch;
-        self.collected.chunks.push((chunk, Size::default()));
-        Ok(())
-    }
-
-    fn spill(&mut self) -> Result<()> {
-        let mut chunks =
-            self.shuffle.spill(&mut self.collected, &mut self.workspace, self.worker)?;
-        chunks.retain(|chunk| chunk.capacity() == self.chunk_size);
-        chunks.iter_mut().for_each(Chunk::clear);
-        self.free.append(&mut chunks);
-        Ok(())
+        let mut reservation = runtime.account.reservation();
+        let emptied =
+            self.shuffles.grow_or(&mut reservation, Chunk::memory_for(capacity), emptied)?;
+        emptied.map_or_else(|| Chunk::new(capacity, reservation), Ok)
     }
 }

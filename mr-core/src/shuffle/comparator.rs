@@ -8,10 +8,11 @@ use mr_io::key::KeyReader;
 use mr_io::{SortKey, Writable};
 use smallvec::{SmallVec, smallvec};
 
-use super::bound::{Bound, Edge};
-use super::frame::{Entry, Frames, Record};
+use super::entries::Entry;
+use super::frame::{Frames, Record};
 use super::layout::{KeyLayout, Scratch};
-use super::order::Units;
+use super::range::{Bound, Edge, Indivisible};
+use crate::memory::PagedVec;
 
 /// A user's comparison of two keys.
 pub(crate) trait KeyComparison<K: Writable>:
@@ -34,7 +35,7 @@ pub(crate) trait Comparator: Send + Sync {
     fn value_len(&self, record: Record<'_>) -> usize;
 
     /// Sorts by partition, key and tag. Ties keep their order.
-    fn sort<'a>(&self, entries: &mut [Entry<'a>], scratch: &mut Vec<Entry<'a>>);
+    fn sort<'a>(&self, entries: &mut [Entry<'a>], scratch: &mut PagedVec<Entry<'a>>);
 
     /// Sets each entry's word to whether its key differs from the one before.
     fn mark_changes(&self, entries: &mut [Entry<'_>]);
@@ -44,7 +45,7 @@ pub(crate) trait Comparator: Send + Sync {
 }
 
 pub(crate) struct Search<'a> {
-    pub(super) units: Units,
+    pub(super) indivisible: Indivisible,
     pub(super) bounds: &'a [Bound],
     pub(super) records: Frames<'a>,
 }
@@ -138,7 +139,7 @@ impl<K: SortKey, F: KeyComparison<K>> Comparator for KeyComparator<K, F> {
             .map_or(0, |(_, value)| value.rest().len())
     }
 
-    fn sort<'a>(&self, entries: &mut [Entry<'a>], unsorted: &mut Vec<Entry<'a>>) {
+    fn sort<'a>(&self, entries: &mut [Entry<'a>], unsorted: &mut PagedVec<Entry<'a>>) {
         let layout = self.layout;
         if !layout.is_bare() {
             entries.sort_by_key(|Entry { record, .. }| {
@@ -171,7 +172,7 @@ impl<K: SortKey, F: KeyComparison<K>> Comparator for KeyComparator<K, F> {
     }
 
     fn classify(&self, search: Search<'_>, found: &mut dyn FnMut(&[Record<'_>], &[u32])) {
-        let Search { units, bounds, mut records } = search;
+        let Search { indivisible, bounds, mut records } = search;
         // The bounds are decoded again for each group of records, since keys that are compared
         // must borrow for the same lifetime.
         let at_once = 16 * bounds.len().max(16);
@@ -185,8 +186,8 @@ impl<K: SortKey, F: KeyComparison<K>> Comparator for KeyComparator<K, F> {
             let tag = |index: usize| self.layout.tag(group[index].key());
             let is_past = |index: usize, bound: usize| {
                 let (key, bound_key, edge) = (&decoded[index], &decoded[bound], bounds[bound].edge);
-                match (self.order(key, bound_key), edge, units) {
-                    (_, Edge::Unit, Units::Partitions) => key.label >= bound_key.label,
+                match (self.order(key, bound_key), edge, indivisible) {
+                    (_, Edge::Group, Indivisible::Partitions) => key.label >= bound_key.label,
                     (Ordering::Equal, Edge::Before, _) => tag(index) >= tag(bound),
                     (Ordering::Equal, Edge::After, _) => tag(index) > tag(bound),
                     (order, ..) => order.is_ge(),

@@ -1,12 +1,13 @@
-//! One thread's place in the sorted records of a unit.
+//! One thread's place in the sorted records of a morsel.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use mr_io::Result;
 
+use super::entries::Entry;
 use super::feed::Feed;
-use super::frame::Entry;
+use super::order::Order;
 use super::sorted::Batch;
 use crate::runtime::catch_panic;
 
@@ -48,21 +49,25 @@ impl<'j> Cursor<'j> {
         }
     }
 
-    /// Moves to the start of a unit that no thread has had. Returns its number and the partition
+    /// Moves to the start of a morsel that no thread has had. Returns its number and the partition
     /// in which it starts.
-    pub fn next_unit(&mut self) -> Result<Option<(u64, usize)>> {
+    pub fn next_morsel(&mut self) -> Result<Option<(u64, usize)>> {
         self.move_to(Position::default());
-        let Some((unit, batch)) = self.feed.take_unit(self.lane)? else { return Ok(None) };
-        let lower = batch.range.as_ref().and_then(|range| range.lower.as_ref());
+        let Some((morsel, batch)) = self.feed.take_morsel(self.lane)? else { return Ok(None) };
+        let lower = batch.range.as_ref().and_then(|range| range.bounds.lower.as_ref());
         let partition =
             lower.map_or(0, |bound| self.feed.sorted.order.layout.partition(bound.record.get()));
         self.enter(batch);
-        Ok(Some((unit, partition)))
+        Ok(Some((morsel, partition)))
     }
 
-    /// At the end of a unit: the partition in which the next one starts.
-    pub fn next_units_partition(&self) -> Option<usize> {
+    /// At the end of a morsel: the partition in which the next one starts.
+    pub fn next_morsels_partition(&self) -> Option<usize> {
         self.upper_partition
+    }
+
+    pub fn order(&self) -> &Order<'j> {
+        &self.feed.sorted.order
     }
 
     #[inline(always)]
@@ -107,13 +112,13 @@ impl<'j> Cursor<'j> {
         self.here.index += rest.iter().take_while(|entry| entry.word == 0).count();
     }
 
-    /// Makes [`Self::peek`] give an entry, unless the unit has ended.
+    /// Makes [`Self::peek`] give an entry, unless the morsel has ended.
     #[inline(always)]
     pub fn fill(&mut self) -> Result<bool> {
         if self.peek().is_some() { Ok(true) } else { self.next_range() }
     }
 
-    /// Goes back, or forward again, to a position in this unit.
+    /// Goes back, or forward again, to a position in this morsel.
     pub fn seek(&mut self, position: &Position) -> Result<()> {
         if !Rc::ptr_eq(&self.here.batch, &position.batch) {
             catch_panic(|| self.feed.resume_after(self.lane, &position.batch))?;
@@ -139,7 +144,7 @@ impl<'j> Cursor<'j> {
         loop {
             let feed = &*self.feed;
             if self.recruits && feed.is_behind(self.lane) {
-                feed.runtime.parallel(feed.threads(), &|_| feed.sort_ahead().map(drop))?;
+                feed.runtime.parallel(feed.sorted.threads, &|_| feed.sort_ahead().map(drop))?;
             }
             let Some(mut batch) = feed.next_batch(self.lane)? else { return Ok(false) };
             let previous = self.here.batch.entries().last();
@@ -155,7 +160,7 @@ impl<'j> Cursor<'j> {
 
     /// Moves to the start of `batch`, unless it is empty.
     fn enter(&mut self, batch: Batch) -> bool {
-        let upper = batch.range.as_ref().and_then(|range| range.upper.as_ref());
+        let upper = batch.range.as_ref().and_then(|range| range.bounds.upper.as_ref());
         self.upper_partition =
             upper.map(|bound| self.feed.sorted.order.layout.partition(bound.record.get()));
         let has_records = !batch.entries().is_empty();

@@ -1,6 +1,6 @@
 //! Shares the ranges of a shuffle among threads.
 //!
-//! A thread takes a *unit*: the ranges from one unit boundary to the next, which is usually a
+//! A thread takes a *morsel*: the ranges from one group boundary to the next, which is usually a
 //! single range. While it works through a long one, idle threads sort its next ranges.
 
 use std::collections::VecDeque;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 use mr_io::Result;
 use parking_lot::Mutex;
 
-use super::frame::{Entry, Record};
+use super::entries::Entry;
+use super::frame::Record;
 use super::sorted::{Batch, Range, Sorted};
-use crate::runtime::{Runtime, Step, catch_panic};
+use crate::runtime::{Runtime, Step, Wait, catch_panic};
 
 /// Tells where groups start.
 pub(crate) trait GroupMarker: Send + Sync {
@@ -34,15 +35,15 @@ pub(crate) struct Feed<'j> {
     pub runtime: Arc<Runtime>,
     pub sorted: Sorted<'j>,
     pub(super) marker: Box<dyn GroupMarker + 'j>,
-    /// All records are one unit, wherever the boundaries are.
-    single_unit: bool,
-    units: Mutex<UnitQueue>,
+    /// All records are one morsel, wherever the boundaries are.
+    single_morsel: bool,
+    morsels: Mutex<MorselQueue>,
     lanes: Mutex<Lanes>,
 }
 
 #[derive(Default)]
-struct UnitQueue {
-    /// The first range of the unit that was taken last.
+struct MorselQueue {
+    /// The first range of the morsel that was taken last.
     last: Option<Arc<Range>>,
     taken: u64,
 }
@@ -53,7 +54,7 @@ struct Lanes {
     spare: Vec<Batch>,
 }
 
-/// What is left of the unit that a thread is working on.
+/// What is left of the morsel that a thread is working on.
 #[derive(Default)]
 struct Lane {
     busy: bool,
@@ -69,69 +70,81 @@ impl<'j> Feed<'j> {
         runtime: &Arc<Runtime>,
         sorted: Sorted<'j>,
         marker: Box<dyn GroupMarker + 'j>,
-        single_unit: bool,
+        single_morsel: bool,
     ) -> Arc<Self> {
-        let threads = if sorted.is_one_range() {
-            1
-        } else {
-            runtime.budget.reduce_threads(sorted.largest_record)
-        };
+        let threads = sorted.threads;
         let lanes =
             Lanes { lanes: (0..threads).map(|_| Lane::default()).collect(), spare: Vec::new() };
         let (runtime, lanes) = (Arc::clone(runtime), Mutex::new(lanes));
-        Arc::new(Feed { runtime, sorted, marker, single_unit, units: Mutex::default(), lanes })
+        Arc::new(Feed { runtime, sorted, marker, single_morsel, morsels: Mutex::default(), lanes })
     }
 
-    pub fn threads(&self) -> usize {
-        self.lanes.lock().lanes.len()
+    /// Has each thread `read` morsels into its lane until there are none, and then `help` those that still do.
+    pub fn share(
+        &self,
+        read: impl Fn(usize) -> Result<()> + Sync,
+        help: impl Fn() -> Result<bool> + Sync,
+    ) -> Result<()> {
+        self.runtime.parallel(self.sorted.threads, &|lane| {
+            read(lane)?;
+            self.runtime.signal.drive(Wait::Idle, || match self.is_busy() {
+                true => help().map(Step::worked_if),
+                false => Ok(Step::Done(())),
+            })
+        })
     }
 
-    /// Whether any thread is working on a unit.
-    pub fn is_busy(&self) -> bool {
+    /// Once all morsels have been read: hands them out again.
+    pub fn restart(&self) {
+        *self.morsels.lock() = MorselQueue::default();
+    }
+
+    fn is_busy(&self) -> bool {
         self.lanes.lock().lanes.iter().any(|lane| lane.busy)
     }
 
     /// Sorts one range that some thread will need, if there is one and room for it.
     pub fn sort_ahead(&self) -> Result<bool> {
         let slot = Arc::new(Mutex::new(None));
-        let range = {
+        let (index, range) = {
             let lanes = &mut self.lanes.lock().lanes;
             let has_room = lanes.iter().map(|lane| lane.ahead.len()).sum::<usize>() < lanes.len();
             let neediest = lanes
                 .iter_mut()
-                .filter(|lane| lane.unclaimed.is_some())
-                .min_by_key(|lane| lane.ahead.len());
-            let Some(lane) = neediest.filter(|_| has_room) else { return Ok(false) };
+                .enumerate()
+                .filter(|(_, lane)| lane.unclaimed.is_some())
+                .min_by_key(|(_, lane)| lane.ahead.len());
+            let Some((index, lane)) = neediest.filter(|_| has_room) else { return Ok(false) };
             lane.ahead.push_back(Arc::clone(&slot));
-            catch_panic(|| self.claim(lane))
+            (index, catch_panic(|| self.claim(lane)))
         };
         let batch = catch_panic(|| range?.map(|range| self.load(&range)).transpose());
         *slot.lock() = batch.transpose();
-        self.runtime.signal.notify();
+        self.runtime.signal.wake_one(|wait| wait == Wait::Range(index));
         Ok(true)
     }
 
-    /// Gives `lane` the next unit. Returns its number and its first range, sorted.
-    pub(super) fn take_unit(&self, lane: usize) -> Result<Option<(u64, Batch)>> {
-        let mut units = self.units.lock();
-        let first = match &units.last {
-            None if units.taken == 0 => self.sorted.range_after(None)?,
-            Some(last) if !self.single_unit => self.sorted.unit_after(last, &self.runtime)?,
-            _ => None,
-        };
-        units.last.clone_from(&first);
-        let unit = units.taken;
-        units.taken += 1;
+    /// Gives `lane` the next morsel. Returns its number and its first range, sorted.
+    pub(super) fn take_morsel(&self, lane: usize) -> Result<Option<(u64, Batch)>> {
+        let mut morsels = self.morsels.lock();
+        let first = self.runtime.serial.time(|| match &morsels.last {
+            None if morsels.taken == 0 => self.sorted.range_after(None),
+            Some(last) if !self.single_morsel => self.sorted.morsel_after(last, &self.runtime),
+            _ => Ok(None),
+        })?;
+        morsels.last.clone_from(&first);
+        let morsel = morsels.taken;
+        morsels.taken += 1;
         let unclaimed =
-            first.as_deref().map(|range| self.next_in_unit(range)).transpose()?.flatten();
+            first.as_deref().map(|range| self.next_in_morsel(range)).transpose()?.flatten();
         self.reset(lane, first.is_some(), unclaimed);
-        drop(units);
-        first.map(|range| Ok((unit, self.load(&range)?))).transpose()
+        drop(morsels);
+        first.map(|range| Ok((morsel, self.load(&range)?))).transpose()
     }
 
     /// Makes `lane` go on from the range after `batch`.
     pub(super) fn resume_after(&self, lane: usize, batch: &Batch) -> Result<()> {
-        let next = batch.range.as_deref().map(|range| self.next_in_unit(range)).transpose()?;
+        let next = batch.range.as_deref().map(|range| self.next_in_morsel(range)).transpose()?;
         self.reset(lane, true, next.flatten());
         Ok(())
     }
@@ -141,13 +154,14 @@ impl<'j> Feed<'j> {
         self.lanes.lock().lanes[lane].ahead.is_empty()
     }
 
-    /// The next range of the lane's unit, sorted.
+    /// The next range of the lane's morsel, sorted.
     pub(super) fn next_batch(&self, lane: usize) -> Result<Option<Batch>> {
-        self.runtime.drive(|| {
+        self.runtime.signal.drive(Wait::Range(lane), || {
             let mut lanes = self.lanes.lock();
             let lane = &mut lanes.lanes[lane];
             let Some(sorted) = lane.ahead.front().map(|slot| slot.lock().take()) else {
                 let range = self.claim(lane)?;
+                self.call_for_help(lane);
                 drop(lanes);
                 return Ok(Step::Done(range.map(|range| self.load(&range)).transpose()?));
             };
@@ -156,7 +170,7 @@ impl<'j> Feed<'j> {
                 return self.sort_ahead().map(Step::worked_if);
             }
             lane.ahead.pop_front();
-            self.runtime.signal.notify();
+            self.call_for_help(lane);
             sorted.transpose().map(Step::Done)
         })
     }
@@ -167,28 +181,38 @@ impl<'j> Feed<'j> {
     }
 
     fn reset(&self, lane: usize, busy: bool, unclaimed: Option<Arc<Range>>) {
-        self.lanes.lock().lanes[lane] = Lane { busy, ahead: VecDeque::new(), unclaimed };
-        self.runtime.signal.notify();
+        let lanes = &mut self.lanes.lock().lanes;
+        lanes[lane] = Lane { busy, ahead: VecDeque::new(), unclaimed };
+        self.call_for_help(&lanes[lane]);
+        if !lanes.iter().any(|lane| lane.busy) {
+            self.runtime.signal.wake_all(|wait| wait == Wait::Idle);
+        }
+    }
+
+    fn call_for_help(&self, lane: &Lane) {
+        if lane.unclaimed.is_some() {
+            self.runtime.signal.wake_one(|wait| matches!(wait, Wait::Idle | Wait::Output(_)));
+        }
     }
 
     fn claim(&self, lane: &mut Lane) -> Result<Option<Arc<Range>>> {
         let Some(range) = lane.unclaimed.take() else { return Ok(None) };
-        lane.unclaimed = self.next_in_unit(&range)?;
+        lane.unclaimed = self.next_in_morsel(&range)?;
         Ok(Some(range))
     }
 
-    fn next_in_unit(&self, range: &Range) -> Result<Option<Arc<Range>>> {
-        if range.ends_unit() && !self.single_unit {
+    fn next_in_morsel(&self, range: &Range) -> Result<Option<Arc<Range>>> {
+        if range.ends_morsel() && !self.single_morsel {
             Ok(None)
         } else {
-            self.sorted.range_after(Some(range))
+            self.runtime.serial.time(|| self.sorted.range_after(Some(range)))
         }
     }
 
     fn load(&self, range: &Arc<Range>) -> Result<Batch> {
         let mut batch = self.lanes.lock().spare.pop().unwrap_or_default();
-        self.sorted.load(range, &mut batch, |entries| self.marker.mark(entries))?;
-        self.runtime.handle.advance(batch.entries().len() as u64, 0);
+        self.sorted.load(range, &mut batch, None, |entries| self.marker.mark(entries))?;
+        self.runtime.advance(batch.entries().len() as u64, 0);
         Ok(batch)
     }
 }

@@ -1,4 +1,4 @@
-//! A record in memory, and the thin pointers to it that the sort moves around.
+//! A record in memory.
 //!
 //! ```text
 //!                                  [length][key length] [key][rest]   under 255 bytes
@@ -14,9 +14,9 @@ use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use mr_io::Result;
 use wide::u8x16;
 
+use crate::memory::PagedVec;
 use crate::prefetch::prefetch;
 
 /// Lets a window be loaded from anywhere in a frame with no branch.
@@ -278,7 +278,7 @@ impl<'a> Frames<'a> {
     /// Appends `make` of each record. `Vec::extend` would store the length and check the capacity
     /// for each.
     #[inline(always)]
-    pub fn map_into<T>(mut self, out: &mut Vec<T>, mut make: impl FnMut(Record<'a>) -> T) {
+    pub fn map_into<T>(mut self, out: &mut PagedVec<T>, mut make: impl FnMut(Record<'a>) -> T) {
         while self.next < self.end {
             out.reserve(1);
             let mut added = 0;
@@ -340,20 +340,24 @@ impl<'a> Iterator for Frames<'a> {
     }
 }
 
+/// Appends a frame made of another's front, which holds at least its header and key.
+pub(super) fn append_front(front: &[u8], out: &mut Vec<u8>) {
+    let mut padded = [0; LONG_HEADER];
+    padded.iter_mut().zip(front).for_each(|(to, from)| *to = *from);
+    let (header, _, key_len) = parse_header(&padded);
+    let (start, _) = begin_frame(out);
+    out.extend_from_slice(&front[header..]);
+    end_frame(out, start, key_len);
+}
+
 /// A copy of a record, or of its front.
 #[derive(Clone)]
-pub(super) struct OwnedRecord(Arc<[u8]>);
+pub(crate) struct OwnedRecord(Arc<Vec<u8>>);
 
 impl OwnedRecord {
-    /// Copies the front of a frame, which holds at least its header and key.
     pub fn from_front(front: &[u8]) -> Self {
-        let mut padded = [0; LONG_HEADER];
-        padded.iter_mut().zip(front).for_each(|(to, from)| *to = *from);
-        let (header, _, key_len) = parse_header(&padded);
         let mut bytes = Vec::with_capacity(front.len() + PADDING);
-        let (start, _) = begin_frame(&mut bytes);
-        bytes.extend_from_slice(&front[header..]);
-        end_frame(&mut bytes, start, key_len);
+        append_front(front, &mut bytes);
         bytes.extend_from_slice(&[0; PADDING]);
         OwnedRecord(bytes.into())
     }
@@ -362,81 +366,6 @@ impl OwnedRecord {
         Frames::new(&self.0, 0..self.0.len() - PADDING)
             .next()
             .expect("an owned record holds one frame")
-    }
-}
-
-/// A record to be sorted. `word` caches key bytes during the sort, and is free for other use after.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry<'a> {
-    pub word: u64,
-    pub record: Record<'a>,
-}
-
-/// Entries together with what they point into: a buffer of their own, or a shared `S`.
-pub(super) struct Entries<S> {
-    /// These live as long as `buffer` and `shared` are untouched, whatever their type says.
-    entries: Vec<Entry<'static>>,
-    /// Empty between calls; only its capacity is kept.
-    scratch: Vec<Entry<'static>>,
-    buffer: Vec<u8>,
-    shared: Option<Arc<S>>,
-}
-
-impl<S> Default for Entries<S> {
-    fn default() -> Self {
-        Entries { entries: Vec::new(), scratch: Vec::new(), buffer: Vec::new(), shared: None }
-    }
-}
-
-/// What [`Entries::fill`] lends: the buffer, and the entries with room for their sort.
-pub(super) struct Filling<'f, 'a, S> {
-    pub buffer: &'a mut Vec<u8>,
-    pub shared: &'a S,
-    pub entries: &'f mut Vec<Entry<'a>>,
-    pub scratch: &'f mut Vec<Entry<'a>>,
-}
-
-impl<S> Entries<S> {
-    /// Replaces the entries with ones that `fill` makes from the buffer or from `shared`.
-    pub fn fill<T>(
-        &mut self,
-        shared: &Arc<S>,
-        fill: impl for<'a> FnOnce(Filling<'_, 'a, S>) -> Result<T>,
-    ) -> Result<T> {
-        self.clear();
-        let (mut entries, mut scratch) =
-            (std::mem::take(&mut self.entries), std::mem::take(&mut self.scratch));
-        let shared = &**self.shared.insert(Arc::clone(shared));
-        let buffer = &mut self.buffer;
-        let result =
-            fill(Filling { buffer, shared, entries: &mut entries, scratch: &mut scratch })?;
-        scratch.clear();
-        // SAFETY: `fill` works for any `'a`, so its entries borrow from `buffer`, `shared` or
-        // statics. Neither moves when `self` does, and only `clear` and `fill` touch them, after
-        // dropping the entries. `get` lends the entries for no longer than `self`.
-        (self.entries, self.scratch) = unsafe {
-            use std::mem::transmute;
-            (
-                transmute::<Vec<Entry<'_>>, Vec<Entry<'static>>>(entries),
-                transmute::<Vec<Entry<'_>>, Vec<Entry<'static>>>(scratch),
-            )
-        };
-        Ok(result)
-    }
-
-    #[inline(always)]
-    pub fn get(&self) -> &[Entry<'_>] {
-        &self.entries
-    }
-
-    pub fn set_word(&mut self, index: usize, word: u64) {
-        self.entries[index].word = word;
-    }
-
-    /// Lets go of the shared data, and keeps the allocations.
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.shared = None;
     }
 }
 
@@ -501,24 +430,5 @@ mod tests {
                 std::panic::catch_unwind(|| Frames::new(&bytes, 0..header.len()).count()).is_err()
             );
         }
-    }
-
-    #[test]
-    fn entries_outlive_a_move_and_their_shared_owner() {
-        let shared = Arc::new(frames_of([(&b"shared"[..], &b""[..])]));
-        let mut entries = Entries::default();
-        let filled = entries.fill(&shared, |Filling { buffer, shared, entries, .. }| {
-            *buffer = frames_of([(&b"own"[..], &b""[..])]);
-            for bytes in [&*buffer, shared] {
-                let frames = Frames::new(bytes, 0..bytes.len() - PADDING);
-                entries.extend(frames.map(|record| Entry { word: 0, record }));
-            }
-            Ok(())
-        });
-        filled.unwrap();
-        drop(shared);
-        let moved = Box::new(entries);
-        let keys: Vec<_> = moved.get().iter().map(|entry| entry.record.key()).collect();
-        assert_eq!(keys, [&b"own"[..], b"shared"]);
     }
 }

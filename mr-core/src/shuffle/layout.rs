@@ -6,8 +6,8 @@ use mr_io::{Result, SortKey};
 
 use super::frame::Record;
 
-/// Orders records with equal keys when threads take turns on one stream: the stage of the input,
-/// then the batch within it. Otherwise each thread has a stretch of its own, and needs no tag.
+/// Orders records with equal keys when threads take turns on one stream: the task group of the input,
+/// then the batch within it. Otherwise each thread has a segment of its own, and needs no tag.
 pub(crate) type Tag = [u8; 6];
 
 #[derive(Clone, Copy, Default)]
@@ -91,7 +91,13 @@ impl KeyLayout {
     /// Shows a key in a message, shortened if it is long.
     #[cold]
     pub fn describe<K: SortKey>(self, record: Record<'_>) -> String {
-        match self.decode::<K>(record.split(), &mut Scratch::default()) {
+        let (key, rest) = record.split();
+        Self::describe_bytes::<K>(self.sorted_bytes(key), rest)
+    }
+
+    #[cold]
+    pub fn describe_bytes<K: SortKey>(sorted: &[u8], rest: &[u8]) -> String {
+        match Self::default().decode::<K>((sorted, rest), &mut Scratch::default()) {
             Ok((key, _)) => Self::describe_key::<K>(&key),
             Err(error) => format!("<{error}>"),
         }

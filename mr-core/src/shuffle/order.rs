@@ -3,25 +3,18 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::bound::{Bound, Edge, Shared};
 use super::comparator::Comparator;
-use super::frame::{Entry, Record};
+use super::entries::Entry;
+use super::frame::{OwnedRecord, Record};
 use super::layout::KeyLayout;
 use super::radix;
-
-/// The runs of sorted records that one thread must see whole.
-#[derive(Clone, Copy)]
-pub(crate) enum Units {
-    /// A group: the function gives the length of its part of a key.
-    Groups(fn(KeyLayout, &[u8]) -> usize),
-    /// A partition.
-    Partitions,
-}
+use super::range::{Bound, Bounds, Edge, Indivisible, Shared, common_prefix};
+use crate::memory::PagedVec;
 
 #[derive(Clone)]
 pub(crate) struct Order<'j> {
     pub layout: KeyLayout,
-    pub units: Units,
+    pub indivisible: Indivisible,
     pub comparator: Option<Arc<dyn Comparator + 'j>>,
 }
 
@@ -35,24 +28,24 @@ impl Order<'_> {
         }
     }
 
-    pub(super) fn compare_units(&self, a: Record<'_>, b: Record<'_>) -> Ordering {
-        match (&self.comparator, self.units) {
-            (Some(comparator), Units::Groups(_)) => comparator.compare(a, b),
-            _ => self.unit_bytes(a).cmp(self.unit_bytes(b)),
+    pub(super) fn compare_groups(&self, a: Record<'_>, b: Record<'_>) -> Ordering {
+        match (&self.comparator, self.indivisible) {
+            (Some(comparator), Indivisible::Groups(_)) => comparator.compare(a, b),
+            _ => self.group_bytes(a).cmp(self.group_bytes(b)),
         }
     }
 
     /// Whether `record` sorts before the bound that `key` and `edge` make.
-    pub(super) fn is_below(&self, record: Record<'_>, key: Record<'_>, edge: Edge) -> bool {
+    pub fn is_below(&self, record: Record<'_>, key: Record<'_>, edge: Edge) -> bool {
         match edge {
-            Edge::Unit => self.compare_units(record, key).is_lt(),
+            Edge::Group => self.compare_groups(record, key).is_lt(),
             Edge::Before => self.compare(record, key).is_lt(),
             Edge::After => self.compare(record, key).is_le(),
         }
     }
 
     /// The front of a frame that comparisons read.
-    pub(super) fn compared_part<'a>(&self, record: Record<'a>) -> &'a [u8] {
+    pub fn compared_part<'a>(&self, record: Record<'a>) -> &'a [u8] {
         let frame = record.frame();
         let unread = match &self.comparator {
             Some(comparator) => comparator.value_len(record),
@@ -61,10 +54,31 @@ impl Order<'_> {
         &frame[..frame.len() - unread]
     }
 
+    pub(super) fn bound(&self, record: Record<'_>, edge: Edge) -> Bound {
+        Bound { record: OwnedRecord::from_front(self.compared_part(record)), edge, len: usize::MAX }
+    }
+
+    pub(super) fn bounds(&self, lower: Option<Bound>, upper: Option<Bound>) -> Bounds {
+        let shared =
+            lower.as_ref().zip(upper.as_ref()).map_or(Shared::Prefix(0), |(lower, upper)| {
+                let is_one_key = lower.edge != Edge::Group
+                    && upper.edge != Edge::Group
+                    && self.compare(lower.record.get(), upper.record.get()).is_eq();
+                match is_one_key {
+                    true => Shared::WholeKey,
+                    false => Shared::Prefix(common_prefix(
+                        self.bound_bytes(lower),
+                        self.bound_bytes(upper),
+                    )),
+                }
+            });
+        Bounds { lower, upper, shared }
+    }
+
     /// The bytes of a bound's key that place it.
     pub(super) fn bound_bytes<'b>(&self, bound: &'b Bound) -> &'b [u8] {
         let record = bound.record.get();
-        let bytes = if bound.edge == Edge::Unit { self.unit_bytes(record) } else { record.key() };
+        let bytes = if bound.edge == Edge::Group { self.group_bytes(record) } else { record.key() };
         &bytes[..bound.len.min(bytes.len())]
     }
 
@@ -72,21 +86,21 @@ impl Order<'_> {
     pub(super) fn sort<'a>(
         &self,
         entries: &mut [Entry<'a>],
-        scratch: &mut Vec<Entry<'a>>,
-        shared: &Shared,
+        scratch: &mut PagedVec<Entry<'a>>,
+        shared: Shared,
     ) {
         match (shared, &self.comparator) {
             (Shared::WholeKey, _) => {}
-            (Shared::Prefix(depth), None) => radix::sort(entries, scratch, *depth),
+            (Shared::Prefix(depth), None) => radix::sort(entries, scratch, depth),
             (Shared::Prefix(_), Some(comparator)) => comparator.sort(entries, scratch),
         }
     }
 
-    fn unit_bytes<'a>(&self, record: Record<'a>) -> &'a [u8] {
+    fn group_bytes<'a>(&self, record: Record<'a>) -> &'a [u8] {
         let key = record.key();
-        match self.units {
-            Units::Groups(group_len) => &key[..group_len(self.layout, key).min(key.len())],
-            Units::Partitions => &key[..self.layout.partition_len()],
+        match self.indivisible {
+            Indivisible::Groups(group_len) => &key[..group_len(self.layout, key).min(key.len())],
+            Indivisible::Partitions => &key[..self.layout.partition_len()],
         }
     }
 }

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::frame::Entry;
+use super::entries::Entry;
+use crate::memory::PagedVec;
 
 /// Up to here, insertion is quicker than clearing and summing a histogram.
 const INSERTION_LIMIT: usize = 20;
@@ -16,7 +17,7 @@ const MAX_BUCKETS: usize = 1 << MAX_DIGIT_BITS;
 
 /// Sorts `entries`, whose keys share `depth` bytes and whose words hold the eight after those.
 /// No key may be a proper prefix of another.
-pub(super) fn sort<'a>(entries: &mut [Entry<'a>], scratch: &mut Vec<Entry<'a>>, depth: usize) {
+pub(super) fn sort<'a>(entries: &mut [Entry<'a>], scratch: &mut PagedVec<Entry<'a>>, depth: usize) {
     if entries.len() <= INSERTION_LIMIT {
         return insertion_sort(entries, depth);
     }
@@ -205,7 +206,7 @@ mod tests {
                 .collect();
             let mut expected = entries.clone();
             expected.sort_by_key(|entry| entry.record.key());
-            sort(&mut entries, &mut Vec::new(), depth);
+            sort(&mut entries, &mut PagedVec::new_in(crate::memory::Pages), depth);
             let address = |entry: &Entry<'_>| entry.record.frame().as_ptr();
             assert!(entries.iter().map(address).eq(expected.iter().map(address)), "round {round}");
         }

@@ -1,126 +1,194 @@
-//! What the collectors of one shuffle share: spilling a load, and joining all that they gathered.
+//! What all threads of one shuffle share: its chunks, and the spill of them when the pool is full.
 
 use std::sync::Arc;
 
-use mr_io::Result;
+use mr_io::{Error, Result};
 use parking_lot::Mutex;
 
-use super::collector::Collected;
-use super::disk::{Run, RunWriter, Size, SpillFile};
-use super::memory::{Chunk, Load, Splitters, Workspace};
+use super::buffer::{Chunk, SortBuffer, Spares};
+use super::entries::{Entry, Origins};
+use super::frame::{Frames, PADDING};
 use super::order::Order;
-use super::sorted::{Sorted, Storage};
-use crate::runtime::Runtime;
-
-/// Writes to one file take turns, and each file takes a descriptor.
-const SPILL_FILES: usize = 4;
+use super::runs::{Run, RunWriter};
+use super::sorted::{Batch, Sorted, Storage};
+use crate::memory::Reservation;
+use crate::runtime::{Runtime, Step, Wait, catch_panic};
+use crate::store::Store;
 
 pub(crate) struct Shuffle<'j> {
     pub runtime: Arc<Runtime>,
     pub order: Order<'j>,
-    /// The memory of each thread.
-    pub(super) load: usize,
-    files: [Mutex<Option<Arc<SpillFile>>>; SPILL_FILES],
+    /// Writes to one file take turns, and each file takes a descriptor.
+    stores: Arc<[Arc<Store>]>,
+    pub(super) spares: Spares,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// The chunks that collectors have filled. Those of one segment are in order.
+    pub full: Vec<Chunk>,
+    /// The memory of those, and of any that are being spilled.
+    pub held: usize,
+    /// Chunks that were spilled. Filling them again costs no page faults.
+    pub empty: Vec<Chunk>,
+    pub runs: Vec<Run>,
+    pub records: u64,
+    pub bytes: u64,
+    pub largest_record: usize,
+    is_spilling: bool,
+    /// Why a spill lost its records. User code may ignore the error that it was given.
+    pub failure: Option<Error>,
+}
+
+/// A job's shuffles: that of its named outputs, and in the map phase its main one. They are what
+/// the job can spill to get memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Shuffles<'s> {
+    pub named: &'s Shuffle<'s>,
+    pub main: Option<&'s Shuffle<'s>>,
+}
+
+impl Shuffles<'_> {
+    /// Adds to a reservation, after spilling as much as that needs.
+    pub fn grow(self, reservation: &mut Reservation, bytes: usize) -> Result<()> {
+        self.grow_or(reservation, bytes, || None::<()>).map(drop)
+    }
+
+    /// The same, unless `instead` finds something that does as well.
+    pub(super) fn grow_or<T>(
+        self,
+        reservation: &mut Reservation,
+        bytes: usize,
+        instead: impl Fn() -> Option<T>,
+    ) -> Result<Option<T>> {
+        let all = || [self.named].into_iter().chain(self.main);
+        loop {
+            let held = all().map(|shuffle| (shuffle, shuffle.held_and_runs()));
+            let (largest, (held, runs)) = held.max_by_key(|(_, held)| *held).expect("there is one");
+            if let Some(found) = instead() {
+                return Ok(Some(found));
+            }
+            if reservation.try_grow(bytes)? {
+                return Ok(None);
+            }
+            if all().any(|shuffle| { shuffle.state.lock().empty.pop() }.is_some()) {
+                continue;
+            }
+            if held == 0 {
+                return reservation.grow(bytes).map(|()| None);
+            }
+            largest.spill(runs)?;
+        }
+    }
 }
 
 impl<'j> Shuffle<'j> {
-    /// Each thread may hold `load` bytes.
-    pub fn new(runtime: &Arc<Runtime>, order: Order<'j>, load: usize) -> Self {
-        Shuffle { runtime: Arc::clone(runtime), order, load, files: Default::default() }
+    pub fn new(runtime: &Arc<Runtime>, order: Order<'j>) -> Self {
+        let files = runtime.budget.threads.min(2).max(runtime.budget.threads / 4).min(16);
+        let stores = (0..files).map(|_| Store::new(&runtime.temp_dir, None)).collect();
+        let (spares, state) = Default::default();
+        Shuffle { runtime: Arc::clone(runtime), order, stores, spares, state }
     }
 
-    /// Joins what the threads collected into one sorted whole.
-    pub fn finish(&self, mut all: Vec<Collected>) -> Result<Sorted<'j>> {
-        let records = all.iter().map(Collected::records).sum();
-        let largest_record = all.iter().map(|part| part.largest_record).max().unwrap_or(0);
-        let threads = self.runtime.budget.threads;
-        let storage = if all.iter().all(|part| part.runs.is_empty()) {
-            let mut chunks: Vec<_> =
-                all.into_iter().flat_map(|part| part.chunks).map(|(chunk, _)| chunk).collect();
-            chunks.sort_by_key(|chunk| chunk.stretch);
-            Storage::Memory(self.distribute(chunks)?)
-        } else {
-            self.runtime.for_each(
-                threads,
-                all.iter_mut().enumerate(),
-                |workspace, (worker, part)| self.spill(part, workspace, worker).map(drop),
-            )?;
-            let mut runs: Vec<_> = all.into_iter().flat_map(|part| part.runs).collect();
-            runs.sort_by_key(|(stretch, _)| *stretch);
-            let runs = runs.into_iter().map(|(_, run)| run).collect();
-            Storage::Disk(self.merge(runs, self.runtime.budget.reduce_threads(largest_record))?)
-        };
-        Ok(Sorted {
-            order: self.order.clone(),
-            records,
-            largest_record,
-            storage: Arc::new(storage),
-        })
+    /// Adds a run of sorted frames, whose ties come after those of earlier ones. `next` appends
+    /// some of them, or returns `false`.
+    pub fn add_run(&self, mut next: impl FnMut(&mut Vec<u8>) -> Result<bool>) -> Result<()> {
+        let writer = RunWriter::new(&self.runtime, &self.order, &self.stores, vec![0])?;
+        let (mut frames, mut buffer, mut state) = (Vec::new(), Vec::new(), self.state.lock());
+        for number in 0.. {
+            frames.clear();
+            if !next(&mut frames)? {
+                break;
+            }
+            frames.extend_from_slice(&[0; PADDING]);
+            let records = Frames::new(&frames, 0..frames.len() - PADDING);
+            let entries: Vec<_> = records.map(|record| Entry { word: 0, record }).collect();
+            let sizes = entries.iter().map(|entry| entry.record.frame().len());
+            state.largest_record = sizes.fold(state.largest_record, usize::max);
+            state.records += entries.len() as u64;
+            writer.write_range(number, &entries, &Origins::default(), &mut buffer)?;
+        }
+        state.runs.push(writer.finish(0)?);
+        Ok(())
     }
 
-    fn distribute(&self, mut chunks: Vec<Chunk>) -> Result<Load> {
-        let splitters = Splitters::choose(&self.order, &chunks);
-        let counts = Mutex::new(vec![0; splitters.ranges()]);
-        self.runtime.for_each(
-            usize::MAX,
-            chunks.iter_mut(),
-            |workspace: &mut Workspace, chunk| {
-                splitters.distribute(&self.order, chunk, workspace)?;
-                counts
-                    .lock()
-                    .iter_mut()
-                    .zip(workspace.counts.drain(..))
-                    .for_each(|(total, count)| *total += count);
+    pub(super) fn held_and_runs(&self) -> (usize, usize) {
+        let state = self.state.lock();
+        (state.held, state.runs.len())
+    }
+
+    /// Writes all full chunks as one run, unless there are more than `runs` by now. All threads
+    /// that call it share the work.
+    pub(super) fn spill(&self, runs: usize) -> Result<()> {
+        let runtime = &*self.runtime;
+        let chunks = runtime.signal.drive(Wait::Spill, || {
+            let mut state = self.state.lock();
+            if let Some(failure) = &state.failure {
+                return Err(failure.duplicate());
+            }
+            if state.runs.len() == runs && state.is_spilling {
+                drop(state);
+                return Ok(Step::worked_if(runtime.help()));
+            }
+            let is_wanted = state.runs.len() == runs && !state.full.is_empty();
+            state.is_spilling |= is_wanted;
+            Ok(Step::Done(is_wanted.then(|| std::mem::take(&mut state.full))))
+        })?;
+        let Some(chunks) = chunks else { return Ok(()) };
+        let held: usize = chunks.iter().map(Chunk::memory).sum();
+        let written = runtime.serial.time(|| catch_panic(|| self.write_chunks(chunks)));
+        let mut state = self.state.lock();
+        state.is_spilling = false;
+        state.held -= held;
+        let result = match written {
+            Ok((run, mut chunks)) => {
+                state.runs.push(run);
+                state.empty.append(&mut chunks);
                 Ok(())
+            }
+            Err(error) => Err(state.failure.insert(error.duplicate())).map_err(|_| error),
+        };
+        drop(state);
+        runtime.signal.wake_all(|wait| wait == Wait::Spill);
+        result
+    }
+
+    /// Returns the run, and the chunks that can be used again.
+    fn write_chunks(&self, chunks: Vec<Chunk>) -> Result<(Run, Vec<Chunk>)> {
+        let buffer = SortBuffer::new(&self.runtime, &self.order, chunks, &self.spares)?;
+        let sorted = self.sorted(Storage::Memory(buffer), self.runtime.budget.threads);
+        let run = self.write_run(&sorted, 0)?;
+        let Some(Storage::Memory(SortBuffer { mut chunks, .. })) = Arc::into_inner(sorted.storage)
+        else {
+            return Ok((run, Vec::new()));
+        };
+        chunks.retain(|chunk| chunk.capacity() == self.runtime.budget.chunk_size());
+        chunks.iter_mut().for_each(Chunk::clear);
+        Ok((run, chunks))
+    }
+
+    pub(super) fn sorted(&self, storage: Storage, threads: usize) -> Sorted<'j> {
+        let (order, storage) = (self.order.clone(), Arc::new(storage));
+        Sorted { order, records: self.state.lock().records, threads, storage, _ranges: None }
+    }
+
+    pub(super) fn write_run(&self, sorted: &Sorted<'_>, merges: u64) -> Result<Run> {
+        let segments = match &*sorted.storage {
+            Storage::Memory(buffer) => buffer.segments.clone(),
+            Storage::Disk(merge) => merge.segments.clone(),
+        };
+        let has_several = segments.len() > 1;
+        let writer = RunWriter::new(&self.runtime, &self.order, &self.stores, segments)?;
+        self.runtime.for_each(
+            sorted.threads,
+            sorted.ranges().enumerate(),
+            |(batch, buffer): &mut (Batch, Vec<u8>), (number, range)| {
+                let mut origins = Origins::default();
+                sorted.load(&range?, batch, has_several.then_some(&mut origins), |_| {})?;
+                writer.write_range(number, batch.entries(), &origins, buffer)
             },
         )?;
-        Ok(Load::new(chunks, splitters, &counts.into_inner(), self.runtime.budget.range_cost()))
-    }
-
-    /// Writes a run for each stretch of input among the chunks, and returns the chunks.
-    pub(super) fn spill(
-        &self,
-        collected: &mut Collected,
-        workspace: &mut Workspace,
-        worker: usize,
-    ) -> Result<Vec<Chunk>> {
-        let mut emptied = Vec::new();
-        while let Some(stretch) = collected.chunks.first().map(|(chunk, _)| chunk.stretch) {
-            let mut size = Size::default();
-            let of_stretch = collected.chunks.extract_if(.., |(chunk, _)| chunk.stretch == stretch);
-            let mut chunks: Vec<_> =
-                of_stretch.inspect(|(_, held)| size.add(*held)).map(|(chunk, _)| chunk).collect();
-            let splitters = Splitters::choose(&self.order, &chunks);
-            workspace.counts.clear();
-            for chunk in &mut chunks {
-                self.runtime.check()?;
-                splitters.distribute(&self.order, chunk, workspace)?;
-            }
-            let load =
-                Load::new(chunks, splitters, &workspace.counts, self.runtime.budget.range_cost());
-            let storage = Arc::new(Storage::Memory(load));
-            collected.runs.push((stretch, self.write_run(&storage, size, worker)?));
-            if let Some(Storage::Memory(load)) = Arc::into_inner(storage) {
-                emptied.extend(load.chunks);
-            }
-        }
-        Ok(emptied)
-    }
-
-    pub(super) fn write_run(
-        &self,
-        storage: &Arc<Storage>,
-        size: Size,
-        worker: usize,
-    ) -> Result<Run> {
-        let file = match &mut *self.files[worker % SPILL_FILES].lock() {
-            Some(file) => Arc::clone(file),
-            none => Arc::clone(none.insert(Arc::new(SpillFile::create(&self.runtime)?))),
-        };
-        let (order, storage) = (self.order.clone(), Arc::clone(storage));
-        let sorted = Sorted { order, records: size.records, largest_record: 0, storage };
-        let mut writer = RunWriter::new(&self.runtime, &self.order, file, size);
-        sorted.for_each(|record| writer.push(record))?;
-        writer.finish()
+        writer.finish(merges)
     }
 }

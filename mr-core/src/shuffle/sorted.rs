@@ -4,45 +4,43 @@ use std::sync::Arc;
 
 use mr_io::Result;
 
-use super::bound::{Bound, Edge, Shared};
-use super::disk::{Merge, MergeSpan};
-use super::frame::{Entries, Entry, Filling, Record};
-use super::memory::{Load, LoadSpan};
+use super::buffer::{BufferSpan, SortBuffer};
+use super::entries::{Entries, Entry, Origins};
+use super::frame::Record;
 use super::order::Order;
+use super::range::{Bounds, Edge};
+use super::runs::{Merge, MergeSpan};
+use crate::memory::Reservation;
 use crate::runtime::Runtime;
 
-/// What a record costs beyond its frame while its range is sorted: an entry, and one of scratch.
-pub(super) const ENTRY_COST: usize = 2 * size_of::<Entry<'_>>();
-
 pub(super) enum Storage {
-    Memory(Load),
+    Memory(SortBuffer),
     Disk(Merge),
 }
 
 pub(crate) struct Sorted<'j> {
     pub order: Order<'j>,
     pub records: u64,
-    pub largest_record: usize,
+    /// How many threads can each hold a few ranges, in `_ranges`.
+    pub threads: usize,
     pub(super) storage: Arc<Storage>,
+    pub(super) _ranges: Option<Reservation>,
 }
 
-/// The records from `lower` up to `upper`. `None` is no bound.
 pub(super) struct Range {
-    pub lower: Option<Bound>,
-    pub upper: Option<Bound>,
-    pub shared: Shared,
-    pub span: Span,
+    pub bounds: Bounds,
+    span: Span,
 }
 
 /// Where a range's records are, which also tells where the next range starts.
-pub(super) enum Span {
-    Memory(LoadSpan),
+enum Span {
+    Memory(BufferSpan),
     Disk(MergeSpan),
 }
 
 impl Range {
-    pub fn ends_unit(&self) -> bool {
-        self.upper.as_ref().is_none_or(|bound| bound.edge == Edge::Unit)
+    pub fn ends_morsel(&self) -> bool {
+        self.bounds.upper.as_ref().is_none_or(|bound| bound.edge == Edge::Group)
     }
 }
 
@@ -63,43 +61,44 @@ impl Batch {
 }
 
 impl Sorted<'_> {
-    pub(super) fn is_one_range(&self) -> bool {
-        matches!(&*self.storage, Storage::Memory(load) if load.is_one_range())
-    }
-
     /// The range that follows `previous`, or the first one.
     pub(super) fn range_after(&self, previous: Option<&Range>) -> Result<Option<Arc<Range>>> {
-        let range = match (&*self.storage, previous.map(|range| &range.span)) {
-            (Storage::Memory(load), None) => load.range_after(&self.order, None),
-            (Storage::Memory(load), Some(Span::Memory(span))) => {
-                load.range_after(&self.order, Some(span))
+        let range = match &*self.storage {
+            Storage::Memory(buffer) => {
+                let next = buffer.range_after(&self.order, previous.map(Range::in_memory));
+                next.map(|(bounds, span)| Range { bounds, span: Span::Memory(span) })
             }
-            (Storage::Disk(merge), None) => Some(merge.first_range(&self.order)?),
-            (Storage::Disk(merge), Some(Span::Disk(span))) => {
-                match previous.and_then(|range| range.upper.clone()) {
-                    Some(lower) => Some(merge.range_from(&self.order, lower, span)?),
-                    None => None,
-                }
+            Storage::Disk(merge) => {
+                let next = merge.range_after(&self.order, previous.map(Range::on_disk))?;
+                next.map(|(bounds, span)| Range { bounds, span: Span::Disk(span) })
             }
-            _ => unreachable!("a range is used with the storage that made it"),
         };
         Ok(range.map(Arc::new))
     }
 
-    /// The first range of the unit that follows the one of `range`.
-    pub(super) fn unit_after(
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Result<Arc<Range>>> {
+        std::iter::successors(self.range_after(None).transpose(), |previous| {
+            self.range_after(Some(previous.as_ref().ok()?)).transpose()
+        })
+    }
+
+    /// The first range of the morsel that follows the one of `range`.
+    pub(super) fn morsel_after(
         &self,
         range: &Arc<Range>,
         runtime: &Runtime,
     ) -> Result<Option<Arc<Range>>> {
-        if let (Storage::Memory(load), Span::Memory(span)) = (&*self.storage, &range.span) {
-            return Ok(load.unit_after(&self.order, span).map(Arc::new));
+        if let Storage::Memory(buffer) = &*self.storage {
+            let next = buffer.morsel_after(&self.order, range.in_memory());
+            return Ok(
+                next.map(|(bounds, span)| Arc::new(Range { bounds, span: Span::Memory(span) }))
+            );
         }
         let mut range = Arc::clone(range);
         loop {
             runtime.check()?;
             match self.range_after(Some(&range))? {
-                Some(next) if !range.ends_unit() => range = next,
+                Some(next) if !range.ends_morsel() => range = next,
                 next => return Ok(next),
             }
         }
@@ -110,35 +109,45 @@ impl Sorted<'_> {
         &self,
         range: &Arc<Range>,
         batch: &mut Batch,
+        origins: Option<&mut Origins>,
         finish: impl FnOnce(&mut [Entry<'_>]),
     ) -> Result<()> {
-        let depth = if let Shared::Prefix(depth) = range.shared { depth } else { 0 };
         batch.range = Some(Arc::clone(range));
-        batch.rank =
-            batch.entries.fill(&self.storage, |Filling { buffer, shared, entries, scratch }| {
-                let rank = match (shared, &range.span) {
-                    (Storage::Memory(load), Span::Memory(span)) => {
-                        load.gather(span, depth, entries)
-                    }
-                    (Storage::Disk(merge), Span::Disk(span)) => {
-                        merge.gather(&self.order, range, span, depth, buffer, entries)?
-                    }
-                    _ => unreachable!("a range is used with the storage that made it"),
-                };
-                self.order.sort(entries, scratch, &range.shared);
-                finish(entries);
-                Ok(rank)
-            })?;
+        batch.rank = batch.entries.fill(&self.storage, |mut filling| {
+            let rank = match filling.shared {
+                Storage::Memory(buffer) => {
+                    buffer.gather(range.in_memory(), range.bounds.depth(), filling.entries, origins)
+                }
+                Storage::Disk(merge) => {
+                    merge.gather(&self.order, range.on_disk(), &mut filling, origins)?
+                }
+            };
+            self.order.sort(filling.entries, filling.scratch, range.bounds.shared);
+            finish(filling.entries);
+            Ok(rank)
+        })?;
         Ok(())
     }
 
     /// Visits every record in order, on this thread.
     pub fn for_each(&self, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
         let mut batch = Batch::default();
-        while let Some(range) = self.range_after(batch.range.as_deref())? {
-            self.load(&range, &mut batch, |_| {})?;
-            batch.entries().iter().try_for_each(|entry| visit(entry.record))?;
-        }
-        Ok(())
+        self.ranges().try_for_each(|range| {
+            self.load(&range?, &mut batch, None, |_| {})?;
+            batch.entries().iter().try_for_each(|entry| visit(entry.record))
+        })
+    }
+}
+
+// A range is used with the storage that made it.
+impl Range {
+    fn in_memory(&self) -> &BufferSpan {
+        let Span::Memory(span) = &self.span else { unreachable!() };
+        span
+    }
+
+    fn on_disk(&self) -> (&Bounds, &MergeSpan) {
+        let Span::Disk(span) = &self.span else { unreachable!() };
+        (&self.bounds, span)
     }
 }

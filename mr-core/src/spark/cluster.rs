@@ -36,7 +36,7 @@ pub(super) fn lock() -> parking_lot::MappedMutexGuard<'static, Cluster> {
 extern "C" fn shut_down() {
     let cluster = CLUSTER.try_lock().and_then(|mut cluster| cluster.take());
     // This thread's own thread-locals are gone by now. There is nobody left to tell of a failure.
-    _ = thread::Builder::new().spawn(|| drop(cluster)).map(thread::JoinHandle::join);
+    _ = os::spawn("exit", || drop(cluster)).map(thread::JoinHandle::join);
 }
 
 impl Cluster {

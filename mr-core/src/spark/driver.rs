@@ -2,102 +2,101 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::Arc;
 
-use mr_io::output::{Layout, OutputDir};
-use mr_io::{Error, ErrorKind, Place, Result, Writable};
+use mr_io::output::Layout;
+use mr_io::{Audience, Error, ErrorKind, Place, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::history::{self, Turn};
-use super::wire::{self, DatasetFiles, Figures, Orders, Receipt, StoredAt, TaskResult};
+use super::wire::{self, DatasetFiles, Figures, Orders, Receipt, Slots, TaskResult};
 use super::{Spark, cluster, is_on_s3, task};
 use crate::commit::{SharedScratch, Staging};
-use crate::job::{DatasetFormat, Execution, Lineage, SpoolStore, config_error, finish};
+use crate::emit::Context;
+use crate::exec::{
+    Backend, DatasetFormat, Lineage, Local, Program, Settings, Stored, config_error,
+};
 use crate::map::Plan;
-use crate::report::Report;
-use crate::runtime::{Phase, catch_panic};
-use crate::sink::{Context, Destination};
-use crate::{Dataset, Job, Ready};
+use crate::runtime::{Phase, Report};
 
 /// A map task on Spark takes this many of the plan's, to spread the cost of starting it...
 const TASKS_PER_MAP: usize = 8;
 /// ...unless that is more than this many bytes.
 const MAP_SIZE: u64 = 256 << 20;
 
-fn label(job: &Job) -> String {
+fn label(job: &Settings) -> String {
     format!("the job {:?}", job.name)
 }
 
-/// [`Ready::run`], for any job of a program that may use Spark: executors must not repeat one.
-pub(crate) fn run<K: Writable, V: Writable>(
-    ready: &Ready<'_, K, V>,
-    dir: &Path,
-    destination: &dyn Destination<K, V>,
-) -> Result<Report> {
-    let take = || match &ready.job.spark {
-        Some(spark) => publish(ready, spark, dir, destination),
-        None => ready.run_here(dir, destination),
+/// Runs any job of a program that may use Spark: executors must not repeat one.
+pub(super) fn run(program: &Program<'_>, spark: Option<&Spark>, dir: &Path) -> Result<Report> {
+    let take = || match spark {
+        Some(spark) => publish(program, spark, dir),
+        None => Local.run(program, dir),
     };
     let save = |report: &Report| {
         (Figures::of(report), report.earlier_stages.iter().map(Figures::of).collect::<Vec<_>>())
     };
-    match history::turn::<(Figures, Vec<Figures>)>(&label(&ready.job)) {
-        Turn::Take => history::record(&label(&ready.job), take, save),
+    match history::turn::<(Figures, Vec<Figures>)>(&label(program.settings)) {
+        Turn::Take => history::record(&label(program.settings), take, save),
         Turn::Replay(saved) => saved.map(|(figures, earlier)| Report {
             earlier_stages: earlier.iter().map(Figures::report).collect(),
             ..figures.report()
         }),
-        Turn::Task(executor) => task::perform(executor, ready, Some(destination)),
+        Turn::Task(executor) => task::perform(executor, program, spark.is_some(), None),
     }
 }
 
-/// [`Ready::store`] on Spark. The driver and later tasks all read the dataset from the scratch.
-pub(crate) fn store<K: Writable, V: Writable>(
-    ready: &Ready<'_, K, V>,
+/// The driver and later tasks all read the dataset from the scratch.
+pub(super) fn store(
+    program: &Program<'_>,
     spark: &Spark,
-) -> Result<Dataset<K, V>> {
+    format: &DatasetFormat,
+) -> Result<(Stored, Plan)> {
     let take = || {
         let parent = spark.scratch.as_deref().ok_or_else(|| {
-            config_error(
-                "`store` on Spark needs a place that all machines share; name a directory or an \
-                 s3:// prefix (--spark-scratch, Spark::scratch)",
-            )
+            config_error("`store` on Spark needs a place that all machines share")
+                .advise(
+                    Audience::Library,
+                    "name a directory or an s3:// prefix with `Spark::scratch`",
+                )
+                .advise(
+                    Audience::Command,
+                    "name a directory or an s3:// prefix with --spark-scratch",
+                )
         })?;
-        let driver = Driver::new(ready, spark)?;
+        let driver = Driver::new(program, spark)?;
         let kept = SharedScratch::create(parent)?;
         let files = driver.drive(parent, Output::Dataset(&kept))?;
         cluster::lock().scratches.push(kept);
-        Ok((Figures::of(&finish(&driver.context)), files))
+        Ok((Figures::of(&driver.context.runtime.finish()), files))
     };
-    let (figures, files) = match history::turn(&label(&ready.job)) {
-        Turn::Take => history::record(&label(&ready.job), take, Clone::clone),
+    let (figures, files) = match history::turn(&label(program.settings)) {
+        Turn::Take => history::record(&label(program.settings), take, Clone::clone),
         Turn::Replay(saved) => saved,
-        Turn::Task(executor) => task::perform(executor, ready, None),
+        Turn::Task(executor) => task::perform(executor, program, true, Some(format)),
     }?;
     let DatasetFiles { records, rejects, marks } = files;
-    let [records, rejects] = [records, rejects].map(|file| file.map(StoredAt::into_spool));
-    Ok(Dataset::new(records, rejects, marks, &ready.plan()?, figures.report()))
+    let [records, rejects] = [records, rejects].map(|file| file.map(|file| file.reader() as _));
+    Ok((Stored { records, rejects, marks, report: figures.report() }, (program.plan)()?))
 }
 
-fn publish<K: Writable, V: Writable>(
-    ready: &Ready<'_, K, V>,
-    spark: &Spark,
-    dir: &Path,
-    destination: &dyn Destination<K, V>,
-) -> Result<Report> {
-    let driver = Driver::new(ready, spark)?;
-    let staging = ready.stage(dir, &driver.plan)?;
+fn publish(program: &Program<'_>, spark: &Spark, dir: &Path) -> Result<Report> {
+    let driver = Driver::new(program, spark)?;
+    let staging = program.settings.stage(dir, &driver.plan)?;
     let beside_output = if is_on_s3(dir) { dir } else { staging.dir() };
     let parent = spark.scratch.as_deref().unwrap_or(beside_output);
-    driver.drive(parent, Output::Files(&staging, destination.layout()))?;
+    driver.drive(parent, Output::Files(&staging, program.format.layout()))?;
     staging.publish(&|| driver.context.runtime.check())?;
-    Ok(Report { earlier_stages: Lineage::of(&driver.plan).reports(), ..finish(&driver.context) })
+    Ok(Report {
+        earlier_stages: Lineage::of(&driver.plan).reports(),
+        ..driver.context.runtime.finish()
+    })
 }
 
 /// Differs between two processes that would not do the same job on the same bytes.
-pub(super) fn fingerprint(job: &Job, plan: &Plan) -> u64 {
+pub(super) fn fingerprint(job: &Settings, plan: &Plan) -> u64 {
     let mut hasher = Xxh3::new();
-    let mut text = format!("{:?}", (&job.name, job.reducers, job.skip_bad, job.spark.is_some()));
+    let mut text = format!("{:?}", (&job.name, job.reducers, job.skip_bad));
     hasher.update(text.as_bytes());
     for task in &plan.tasks {
         text.clear();
@@ -114,27 +113,33 @@ enum Output<'o> {
     Dataset(&'o SharedScratch),
 }
 
-struct Driver<'d, 'j, K, V> {
-    ready: &'d Ready<'j, K, V>,
+struct Driver<'d> {
+    program: &'d Program<'d>,
     spark: &'d Spark,
     plan: Plan,
     context: Context,
 }
 
-impl<'d, 'j, K: Writable, V: Writable> Driver<'d, 'j, K, V> {
-    fn new(ready: &'d Ready<'j, K, V>, spark: &'d Spark) -> Result<Self> {
-        let plan = ready.plan()?;
+impl<'d> Driver<'d> {
+    fn new(program: &'d Program<'d>, spark: &'d Spark) -> Result<Self> {
+        let plan = (program.plan)()?;
         if let Some(pipe) = plan.sources.iter().find(|source| source.is_stream()) {
             let error =
                 config_error("executors cannot read a pipe; save it to a shared file first");
             return Err(error.at(Place::File(pipe.path().to_owned())));
         }
-        let context = ready.job.context(ready.job.budget(&plan)?, None);
-        Ok(Driver { ready, spark, plan, context })
+        // It only waits, so it leaves the pool to its sample and to other jobs.
+        let context =
+            Settings { threads: Some(1), ..program.settings.clone() }.start(&plan, 0, None)?;
+        context.runtime.account.retire();
+        context.runtime.working_memory.lock().shrink_to(0);
+        context.runtime.report.lock().threads =
+            program.settings.threads.unwrap_or_else(crate::os::cores);
+        Ok(Driver { program, spark, plan, context })
     }
 
     fn drive(&self, scratch_parent: &Path, output: Output<'_>) -> Result<DatasetFiles> {
-        let _span = tracing::info_span!("job", name = self.ready.job.name).entered();
+        let _span = tracing::info_span!("job", name = self.program.settings.name).entered();
         let scratch = SharedScratch::create(scratch_parent)?;
         let mut orders = self.orders(&scratch, output)?;
         let receipts = self.map_and_reduce(&orders)?;
@@ -152,7 +157,7 @@ impl<'d, 'j, K: Writable, V: Writable> Driver<'d, 'j, K, V> {
         };
         let mut dataset = DatasetFiles::default();
         if !handovers.is_empty()
-            || orders.slots.hand_over_output(layout, self.ready.job.reducers)
+            || orders.slots.hand_over_output(layout, self.program.settings.reducers)
             || !Lineage::of(&self.plan).rejects().is_empty()
         {
             orders.handovers = Some(handovers);
@@ -166,15 +171,11 @@ impl<'d, 'j, K: Writable, V: Writable> Driver<'d, 'j, K, V> {
     }
 
     fn orders(&self, scratch: &SharedScratch, output: Output<'_>) -> Result<Orders> {
-        let (job, plan) = (&self.ready.job, &self.plan);
+        let (job, plan) = (self.program.settings, &self.plan);
         // Taken first, since user code may take steps of its own while it is sampled.
         let history = history::so_far();
         let cuts = cut_into_maps(plan);
-        // A sample is counted in a context of its own, and writes nothing.
-        let context = &job.context(job.budget(plan)?, None);
-        let dir = &OutputDir::new(Arc::new(SpoolStore::new(&context.runtime)));
-        let execution = Execution { context, plan, reducers: job.reducers, dir };
-        let slots = catch_panic(|| self.ready.pipeline.stages().slots(&execution, cuts.len() - 1))?;
+        let slots = Slots::choose(self.program, cuts.len() - 1)?;
         let staging = match output {
             Output::Files(staging, _) => Some(staging.location()),
             Output::Dataset(_) => None,
@@ -198,7 +199,7 @@ impl<'d, 'j, K: Writable, V: Writable> Driver<'d, 'j, K, V> {
                 true => slots_done as u64,
                 false => self.plan.size() / maps as u64 * maps_done as u64,
             };
-            runtime.handle.advance(done.saturating_sub(std::mem::replace(&mut shown, done)), 0);
+            runtime.advance(done.saturating_sub(std::mem::replace(&mut shown, done)), 0);
         })?;
         if results.iter().any(|result| result.maps.digest != results[0].maps.digest) {
             return Err(Error::new(
@@ -245,16 +246,16 @@ impl<'d, 'j, K: Writable, V: Writable> Driver<'d, 'j, K, V> {
 
     /// Each task had the whole allowance of bad records.
     fn check_rejects(&self) -> Result<()> {
-        let rejected = self.context.runtime.report.lock().counters.rejected_records;
-        let allowed = self.ready.job.skip_bad;
+        let report = self.context.runtime.report.lock();
+        let rejected = report.counters.rejected_records;
+        let allowed = self.program.settings.skip_bad;
         if rejected <= allowed {
-            return Ok(());
+            return report.require_accepted_records();
         }
-        let message = format!(
-            "{rejected} records are bad, and only {allowed} may be skipped (--skip-bad, \
-             Job::skip_bad); allow them all to see them in `_rejects`"
-        );
-        Err(Error::new(ErrorKind::BadRecord, message))
+        let message = format!("{rejected} records are bad, and only {allowed} may be skipped");
+        Err(Error::new(ErrorKind::BadRecord, message)
+            .advise(Audience::Library, "raise `Job::skip_bad` to see them all in `_rejects`")
+            .advise(Audience::Command, "raise --skip-bad to see them all in `_rejects`"))
     }
 }
 

@@ -100,7 +100,7 @@ impl Executor {
             }
             take(&frame)?;
         }
-        thread::Builder::new().spawn(|| {
+        crate::os::spawn("shim", || {
             // Nothing more is sent, so any outcome means that the pipe has closed.
             _ = (&self.input).read_exact(&mut [0]);
             self.handle.cancel();

@@ -1,24 +1,20 @@
 //! Sorted records on their way from a map task to a slot.
 //!
-//! ```text
-//! [checksum][slot][map][sequence number][records][a block of sorted records]
-//! ```
-//!
-//! A map's last frame for each slot has no records, and holds an [`Ending`]. Spark may deliver
+//! A frame is a block, whose payload is `[slot][map][sequence number][is last][sorted records]`.
+//! A map's last frame for each slot holds an [`Ending`] in place of records. Spark may deliver
 //! frames in any order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use mr_io::{Error, ErrorKind, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::wire::{self, MapsSeen, Receipt};
 use crate::Writable;
-use crate::job::Spool;
 use crate::runtime::Runtime;
-use crate::shuffle::{Incoming, Shuffle, Sorted};
-
-const HEADER_SIZE: usize = 20;
+use crate::shuffle::Shuffle;
+use crate::store::{ReadAt, Store, block};
 
 #[derive(Writable)]
 #[mr(crate = crate)]
@@ -43,13 +39,17 @@ impl<'s> Outbox<'s> {
         Outbox { send, map, sent: vec![0; slots], frame: Vec::new() }
     }
 
-    pub(super) fn send(&mut self, slot: usize, records: u32, block: &[u8]) -> Result<()> {
-        let header = [0, slot as u32, self.map as u32, self.sent[slot], records];
+    pub(super) fn send(&mut self, slot: usize, records: &[u8]) -> Result<()> {
+        if records.is_empty() { Ok(()) } else { self.send_frame(slot, false, records) }
+    }
+
+    fn send_frame(&mut self, slot: usize, is_last: bool, bytes: &[u8]) -> Result<()> {
+        let header = [slot as u32, self.map as u32, self.sent[slot], is_last.into()];
         self.frame.clear();
-        self.frame.extend_from_slice(header.map(u32::to_le_bytes).as_flattened());
-        self.frame.extend_from_slice(block);
-        let checksum = crc32fast::hash(&self.frame[4..]);
-        self.frame[..4].copy_from_slice(&checksum.to_le_bytes());
+        block::push(&mut self.frame, |out| {
+            out.extend_from_slice(header.map(u32::to_le_bytes).as_flattened());
+            out.extend_from_slice(bytes);
+        });
         self.sent[slot] += 1;
         (self.send)(slot as u32, &self.frame)
     }
@@ -58,45 +58,43 @@ impl<'s> Outbox<'s> {
         let (slots, mut receipt) = (self.sent.len(), Some(receipt));
         (0..slots).try_for_each(|slot| {
             let receipt = receipt.take_if(|_| slot == self.map % slots);
-            self.send(slot, 0, &wire::encode(&Ending { digest, receipt })?)
+            self.send_frame(slot, true, &wire::encode(&Ending { digest, receipt })?)
         })
     }
 }
 
 pub(crate) struct Inbox {
     slot: usize,
-    spool: Spool,
+    store: Arc<Store>,
     maps: Vec<Delivery>,
 }
 
 /// What has come from one map.
 #[derive(Default)]
 struct Delivery {
-    /// The sequence number of each frame that has records, and its place in the spool.
+    /// The sequence number of each frame that has records, and its place in the store.
     frames: Vec<(u32, Range<u64>)>,
-    records: u64,
     /// With its sequence number, which is the number of frames before it.
     endings: Vec<(u32, Ending)>,
 }
 
 impl Inbox {
     pub(super) fn new(runtime: &Runtime, slot: usize, maps: usize) -> Self {
-        let spool = Spool::new(runtime.budget.load(), &runtime.temp_dir);
-        Inbox { slot, spool, maps: (0..maps).map(|_| Delivery::default()).collect() }
+        let store = Store::new(&runtime.temp_dir, Some(&runtime.account.pool));
+        Inbox { slot, store, maps: (0..maps).map(|_| Delivery::default()).collect() }
     }
 
     pub(super) fn add(&mut self, frame: &[u8]) -> Result<()> {
-        let ([slot, map, sequence, records], block) = open(frame)?;
+        let ([slot, map, sequence, is_last], block) = open(frame)?;
         let delivery = (self.maps.get_mut(map as usize).filter(|_| slot as usize == self.slot))
             .ok_or_else(|| damaged("a frame came to the wrong task"))?;
-        if records == 0 {
+        if is_last != 0 {
             delivery.endings.push((sequence, wire::decode(block)?));
             return Ok(());
         }
-        let start = self.spool.len();
-        self.spool.append(frame)?;
-        delivery.frames.push((sequence, start..self.spool.len()));
-        delivery.records += u64::from(records);
+        let start = self.store.len();
+        self.store.append(frame.into())?;
+        delivery.frames.push((sequence, start..self.store.len()));
         Ok(())
     }
 
@@ -117,32 +115,25 @@ impl Inbox {
     }
 
     /// Makes a run of each map's records. Runs are in the order of the maps, and so are ties.
-    pub(super) fn into_sorted<'j>(self, shuffle: &Shuffle<'j>) -> Result<Sorted<'j>> {
-        let mut incoming = Incoming::new(shuffle)?;
+    pub(super) fn into_runs(self, shuffle: &Shuffle<'_>) -> Result<()> {
         let mut frame = Vec::new();
-        for Delivery { frames, records, .. } in self.maps.iter().filter(|map| map.records > 0) {
-            let len = |(_, place): &(u32, Range<u64>)| place.end - place.start;
-            let bytes = frames.iter().map(|frame| len(frame) - HEADER_SIZE as u64).sum();
-            let mut blocks = frames.iter();
-            incoming.add_run(*records, bytes, |block| {
-                let Some(next) = blocks.next() else { return Ok(false) };
-                frame.resize(len(next) as usize, 0);
-                self.spool.read_at(&mut frame, next.1.start)?;
-                block.extend_from_slice(open(&frame)?.1);
+        self.maps.iter().filter(|map| !map.frames.is_empty()).try_for_each(|map| {
+            let mut places = map.frames.iter().map(|(_, place)| place);
+            shuffle.add_run(|records| {
+                let Some(place) = places.next() else { return Ok(false) };
+                frame.resize((place.end - place.start) as usize, 0);
+                self.store.read_at(&mut frame, place.start)?;
+                records.extend_from_slice(open(&frame)?.1);
                 Ok(true)
-            })?;
-        }
-        drop(self);
-        incoming.finish()
+            })
+        })
     }
 }
 
 fn open(frame: &[u8]) -> Result<([u32; 4], &[u8])> {
-    let field = |index: usize| u32::from_le_bytes(frame.as_chunks().0[index]);
-    if frame.len() < HEADER_SIZE || field(0) != crc32fast::hash(&frame[4..]) {
-        return Err(damaged("a frame fails its checksum"));
-    }
-    Ok(([1, 2, 3, 4].map(field), &frame[HEADER_SIZE..]))
+    let opened = block::open(frame, 0).and_then(<[u8]>::split_first_chunk::<16>);
+    let (header, bytes) = opened.ok_or_else(|| damaged("a frame fails its checksum"))?;
+    Ok((std::array::from_fn(|field| u32::from_le_bytes(header.as_chunks().0[field])), bytes))
 }
 
 #[cold]
@@ -153,8 +144,9 @@ fn damaged(how: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Report;
-    use crate::runtime::{Budget, JobHandle, MIN_MEMORY};
+    use crate::exec::Settings;
+    use crate::map::Plan;
+    use crate::runtime::Report;
     use crate::spark::wire::Figures;
 
     /// All that two maps send to slot 0 of 2.
@@ -166,7 +158,7 @@ mod tests {
                 Ok(())
             };
             let mut outbox = Outbox::new(map, 2, &mut send);
-            [0, 0, 1].into_iter().for_each(|slot| outbox.send(slot, 1, b"block").unwrap());
+            [0, 0, 1].into_iter().for_each(|slot| outbox.send(slot, b"block").unwrap());
             let figures = Figures::of(&Report::default());
             let (attempt, handover, dataset) = Default::default();
             outbox.finish(digest, Receipt { figures, attempt, handover, dataset }).unwrap();
@@ -175,9 +167,8 @@ mod tests {
     }
 
     fn deliver(slot: usize, frames: &[Vec<u8>]) -> Result<MapsSeen> {
-        let budget = Budget::new(MIN_MEMORY, 0, 1, 1)?;
-        let runtime = Runtime::new("test", budget, std::env::temp_dir(), JobHandle::new());
-        let mut inbox = Inbox::new(&runtime, slot, 2);
+        let context = Settings::new("test".into()).start(&Plan::new(&[], None)?, 0, None)?;
+        let mut inbox = Inbox::new(&context.runtime, slot, 2);
         frames.iter().try_for_each(|frame| inbox.add(frame))?;
         inbox.close()
     }

@@ -1,47 +1,54 @@
 //! A task's pieces of the files that several tasks share, kept for the job's last task.
 //!
-//! A handover is a list of entries, `[length][kind][bytes][checksum]`: the pieces of the main
-//! output, then for each side file an entry that names it, and its pieces.
+//! Each block of a handover is the [`Address`] of a named file, or none for the main output, and
+//! then a piece.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::sync::Arc;
 
 use mr_io::output::{OutputStore, PieceWriter, StoredFile};
-use mr_io::{Error, ErrorKind, Place, Result};
+use mr_io::writable::Reader;
+use mr_io::{Result, Writable};
 use parking_lot::Mutex;
 
-use super::wire::{self, StoredAt, read_field};
-use crate::sink::SideAddress;
+use super::address::Address;
+use super::wire::StoredAt;
+use crate::store::{ReadAt, block};
 
-const PIECE: u8 = 0;
-const SIDE_FILE: u8 = 1;
 const BUFFER_SIZE: usize = 1 << 20;
 
-/// Clones write to the same file, which is made when there is something to put in it.
-#[derive(Clone)]
-pub(super) struct Handover(Arc<Mutex<Writer>>);
+/// A file of blocks, which is made when there is something to put in it.
+pub(super) struct Handover(Mutex<Writer>);
 
 struct Writer {
     store: Arc<dyn OutputStore>,
     name: String,
     file: Option<Box<dyn StoredFile>>,
     buffer: Vec<u8>,
+    written: u64,
 }
 
 impl Handover {
-    pub fn new(store: Arc<dyn OutputStore>, name: &str) -> Self {
-        let writer = Writer { store, name: name.to_owned(), file: None, buffer: Vec::new() };
-        Handover(Arc::new(Mutex::new(writer)))
+    pub fn new(store: Arc<dyn OutputStore>, name: &str) -> Arc<Self> {
+        let (file, buffer, written) = Default::default();
+        Arc::new(Handover(Mutex::new(Writer {
+            store,
+            name: name.to_owned(),
+            file,
+            buffer,
+            written,
+        })))
     }
 
-    /// Says that the next pieces are this side file's.
-    pub fn begin_side_file(&self, address: &SideAddress) -> Result<()> {
-        self.add(SIDE_FILE, &wire::encode(address)?)
+    /// Takes the pieces of one file.
+    pub fn writer(self: &Arc<Self>, address: Option<Address>) -> Box<dyn PieceWriter> {
+        Box::new(Addressed(Arc::clone(self), address))
     }
 
-    pub fn add_piece(&self, piece: &[u8]) -> Result<()> {
-        self.add(PIECE, piece)
+    /// Adds a block, whose payload `fill` appends.
+    pub fn push(&self, fill: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+        let mut writer = self.0.lock();
+        block::push(&mut writer.buffer, fill)?;
+        if writer.buffer.len() < BUFFER_SIZE { Ok(()) } else { writer.flush() }
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -49,34 +56,28 @@ impl Handover {
         writer.flush()?;
         writer.file.take().map_or(Ok(()), StoredFile::finish)
     }
-
-    fn add(&self, kind: u8, bytes: &[u8]) -> Result<()> {
-        let mut writer = self.0.lock();
-        let len = u32::try_from(1 + bytes.len() + 4).map_err(std::io::Error::other)?;
-        let start = writer.buffer.len() + 4;
-        for part in [&len.to_le_bytes()[..], &[kind], bytes] {
-            writer.buffer.extend_from_slice(part);
-        }
-        let checksum = crc32fast::hash(&writer.buffer[start..]);
-        writer.buffer.extend_from_slice(&checksum.to_le_bytes());
-        if writer.buffer.len() < BUFFER_SIZE { Ok(()) } else { writer.flush() }
-    }
 }
 
 impl Writer {
     fn flush(&mut self) -> Result<()> {
         if !self.buffer.is_empty() {
+            block::place(&mut self.buffer, self.written);
             let file = self.file.take().map_or_else(|| self.store.create(&self.name), Ok)?;
             self.file.insert(file).append(&self.buffer)?;
+            self.written += self.buffer.len() as u64;
             self.buffer.clear();
         }
         Ok(())
     }
 }
 
-impl PieceWriter for Handover {
+struct Addressed(Arc<Handover>, Option<Address>);
+
+impl PieceWriter for Addressed {
     fn write(&mut self, piece: &[u8]) -> Result<()> {
-        self.add_piece(piece)
+        self.0.push(|out| {
+            Option::<Address>::write(&self.1, out).map(|()| out.extend_from_slice(piece))
+        })
     }
 
     fn close(self: Box<Self>) -> Result<()> {
@@ -84,32 +85,12 @@ impl PieceWriter for Handover {
     }
 }
 
-pub(super) enum Entry<'e> {
-    Piece(&'e [u8]),
-    SideFile(SideAddress),
-}
-
-pub(super) fn read(file: &StoredAt, mut visit: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
-    let damaged = || {
-        Error::new(ErrorKind::Corrupt, "a file that passes between tasks is damaged")
-            .at(Place::File(Path::new(&file.dir).join(&file.name)))
-    };
-    let mut input = BufReader::with_capacity(BUFFER_SIZE, file.open()?);
-    let (mut entry, mut read) = (Vec::new(), 0);
-    while !input.fill_buf()?.is_empty() {
-        read_field(&mut input, &mut entry).map_err(|error| match error.kind() {
-            std::io::ErrorKind::UnexpectedEof => damaged(),
-            _ => error.into(),
-        })?;
-        read += 4 + entry.len() as u64;
-        let (checked, _) = (entry.split_last_chunk())
-            .filter(|(checked, checksum)| crc32fast::hash(checked).to_le_bytes() == **checksum)
-            .ok_or_else(damaged)?;
-        visit(match checked {
-            [PIECE, piece @ ..] => Entry::Piece(piece),
-            [SIDE_FILE, address @ ..] => Entry::SideFile(wire::decode(address)?),
-            _ => return Err(damaged()),
-        })?;
-    }
-    if read == file.len { Ok(()) } else { Err(damaged()) }
+pub(super) fn read(
+    file: &StoredAt,
+    mut visit: impl FnMut(Option<Address>, &[u8]) -> Result<()>,
+) -> Result<()> {
+    file.reader().for_each_block(&mut |payload| {
+        let mut payload = Reader::new(payload);
+        visit(Option::<Address>::read(&mut payload)?, payload.rest())
+    })
 }

@@ -5,6 +5,7 @@
 //! jobs return at once with what they returned on the driver. Code before a job must therefore be
 //! repeatable: it builds the same jobs in the same order, and deletes or rewrites no files.
 
+mod address;
 mod cluster;
 mod driver;
 mod executor;
@@ -14,24 +15,21 @@ mod history;
 mod scratch;
 mod session;
 mod side_files;
-mod stages;
-mod tap;
+mod slots;
 mod task;
 mod wire;
 
-pub(crate) use driver::{run, store};
-pub(crate) use side_files::side_table;
-pub(crate) use stages::Stages;
-
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mr_io::Result;
 use mr_io::location::Location;
 
 use crate::Job;
-use crate::job::config_error;
-use crate::map::Plan;
+use crate::exec::{Backend, DatasetFormat, Local, Program, Settings, Stored};
+use crate::map::{Lookups, Plan};
+use crate::runtime::Report;
 
 /// A Spark cluster, and what to pass to its `spark-submit`. A master's URL converts into one.
 #[derive(Clone)]
@@ -89,19 +87,8 @@ impl Job {
     /// Runs the job on a Spark cluster. Executors run this program's `main` again up to the job,
     /// so read the [module's page](crate::spark) first.
     pub fn spark(mut self, spark: impl Into<Spark>) -> Self {
-        self.spark = Some(spark.into());
+        self.backend = Arc::new(OnSpark(Some(spark.into())));
         self
-    }
-
-    /// For a way to end a job that only works in one process.
-    pub(crate) fn refuse_spark(&self, method: &str) -> Result<()> {
-        match self.spark {
-            None => Ok(()),
-            Some(_) => Err(config_error(format!(
-                "`{method}` cannot run on Spark, where the records are on other machines; use \
-                 `run`, or `store` and then read the dataset"
-            ))),
-        }
     }
 }
 
@@ -110,16 +97,45 @@ pub(crate) fn is_on_s3(output: &Path) -> bool {
     !matches!(Location::parse(output), Ok(Location::Local(_)))
 }
 
-/// An executor that repeats a local job of the driver's would find its pipe empty.
-pub(crate) fn refuse_pipes_on_executor(plan: &Plan) {
-    if let Some(executor) = executor::current()
-        && let Some(pipe) = plan.sources.iter().find(|source| source.is_stream())
-    {
-        executor.diverge(&format!("cannot read the pipe {}", pipe.path().display()));
-    }
-}
+/// The backend of every job in a program that may use Spark. One with no cluster runs in this
+/// process, but executors must not repeat it.
+#[derive(Debug)]
+pub(crate) struct OnSpark(pub Option<Spark>);
 
-/// Makes a check on the driver alone, since the driver's own jobs may change its result.
-pub(crate) fn check_once(label: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
-    history::step(label, check, |()| (), Ok)
+impl Backend for OnSpark {
+    fn run(&self, program: &Program<'_>, dir: &Path) -> Result<Report> {
+        driver::run(program, self.0.as_ref(), dir)
+    }
+
+    fn store(&self, program: &Program<'_>, format: &DatasetFormat) -> Result<(Stored, Plan)> {
+        match &self.0 {
+            Some(spark) => driver::store(program, spark, format),
+            None => Local.store(program, format),
+        }
+    }
+
+    fn side_table(
+        &self,
+        settings: &Settings,
+        load: &dyn Fn() -> Result<Lookups>,
+    ) -> Result<Lookups> {
+        if self.is_local() { load() } else { side_files::side_table(settings, load) }
+    }
+
+    fn check_once(&self, check: &dyn Fn() -> Result<()>) -> Result<()> {
+        history::step("a check of the output", check, |()| (), Ok)
+    }
+
+    /// An executor that repeats a local job of the driver's would find its pipe empty.
+    fn check_plan(&self, plan: &Plan) {
+        if let Some(executor) = executor::current()
+            && let Some(pipe) = plan.sources.iter().find(|source| source.is_stream())
+        {
+            executor.diverge(&format!("cannot read the pipe {}", pipe.path().display()));
+        }
+    }
+
+    fn is_local(&self) -> bool {
+        self.0.is_none()
+    }
 }

@@ -1,6 +1,7 @@
 //! Files that tasks leave for later ones, where every machine can read them.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use mr_io::Result;
@@ -10,8 +11,9 @@ use parking_lot::Mutex;
 
 use super::wire::StoredAt;
 use crate::commit::SharedScratch;
-use crate::job::{RECORDS, Spool, config_error};
-use crate::sink::{NEEDS_DIRECTORY, REJECTS};
+use crate::emit::{NEEDS_DIRECTORY, REJECTS};
+use crate::exec::{RECORDS, config_error};
+use crate::store::ReadAt;
 
 /// The name under which a task stores its handover.
 pub(super) const HANDOVER: &str = "_handover";
@@ -73,26 +75,32 @@ impl StoredFile for Measured {
     }
 }
 
+/// It is opened when it is first read, which most tasks never do.
+pub(super) struct SharedFile(StoredAt, OnceLock<SourceReader>);
+
 impl StoredAt {
-    pub fn open(&self) -> Result<SourceReader> {
-        SharedScratch::file(&self.dir, &self.name)?.open()
+    pub fn reader(&self) -> Arc<SharedFile> {
+        Arc::new(SharedFile(self.clone(), OnceLock::new()))
+    }
+}
+
+impl ReadAt for SharedFile {
+    fn len(&self) -> u64 {
+        self.0.len
     }
 
-    /// It is opened when it is first read, which most tasks never do.
-    pub fn into_spool(self) -> Spool {
-        let reader = OnceLock::new();
-        Spool::shared(
-            self.len,
-            Box::new(move |buffer, offset| {
-                let reader = match reader.get() {
-                    Some(reader) => reader,
-                    None => {
-                        let opened = self.open()?;
-                        reader.get_or_init(|| opened)
-                    }
-                };
-                reader.read_exact_at(buffer, offset)
-            }),
-        )
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let reader = match self.1.get() {
+            Some(reader) => reader,
+            None => {
+                let opened = SharedScratch::file(&self.0.dir, &self.0.name)?.open()?;
+                self.1.get_or_init(|| opened)
+            }
+        };
+        reader.read_exact_at(buffer, offset)
+    }
+
+    fn path(&self) -> PathBuf {
+        Path::new(&self.0.dir).join(&self.0.name)
     }
 }

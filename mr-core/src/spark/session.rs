@@ -84,7 +84,7 @@ impl Session {
         socket.set_nonblocking(false)?;
         let (sender, replies) = mpsc::channel();
         let mut reader = BufReader::new(socket.try_clone()?);
-        thread::Builder::new().spawn(move || {
+        os::spawn("replies", move || {
             while read_message(&mut reader).is_ok_and(|reply| sender.send(reply).is_ok()) {}
         })?;
         let mut session =
@@ -205,7 +205,7 @@ impl Submit {
         };
         let submit = Submit { child, log: Arc::default(), connected: false, home };
         let log = Arc::clone(&submit.log);
-        thread::Builder::new().spawn(move || keep_log(output, &log))?;
+        os::spawn("log", move || keep_log(output, &log))?;
         Ok(submit)
     }
 

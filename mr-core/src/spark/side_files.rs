@@ -1,20 +1,22 @@
 //! Small files and tables that only the driver need be able to read. Spark takes them to executors.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use mr_io::fs::attempt;
-use mr_io::input::MemoryInput;
-use mr_io::{Result, SortKey, Writable};
+use mr_io::writable::Reader;
+use mr_io::{Result, Writable};
 
-use super::handover::{self, Entry, Handover};
-use super::tap::{Tap, Watched};
+use super::handover::Handover;
 use super::wire::StoredAt;
 use super::{cluster, executor, history, session};
 use crate::Job;
 use crate::commit::SharedScratch;
-use crate::map::{Input, Inputs, MapInput, MapTask, SideTable, Stateless};
-use crate::sink::{Emitter, Relay, Sink, TaskState};
+use crate::exec::Settings;
+use crate::map::{Lookups, Plan};
+use crate::memory::extend;
+use crate::store::ReadAt;
 
 /// Has `write` make a file on the driver, in a directory and under a name. Executors call `read`
 /// on their copy.
@@ -44,7 +46,7 @@ impl Job {
     /// Call it before the job runs, and not from inside it.
     pub fn side_file(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = path.as_ref();
-        if self.spark.is_none() {
+        if self.backend.is_local() {
             return Ok(path.to_owned());
         }
         let copy = |dir: &Path, name: &str| {
@@ -55,54 +57,52 @@ impl Job {
     }
 }
 
-/// Loads a side table on the driver, from which executors get its records.
-pub(crate) fn side_table<K: SortKey, V: Writable>(
-    job: &Job,
-    inputs: &Inputs<'_, K, V>,
-) -> Result<SideTable<K, V>> {
+/// A key's name and the offset of its value, or with no offset some of the values.
+type Item = (&'static [u8], Option<usize>);
+
+/// Loads a side table on the driver, from which executors get a copy.
+pub(super) fn side_table(
+    settings: &Settings,
+    load: &dyn Fn() -> Result<Lookups>,
+) -> Result<Lookups> {
     if executor::current().is_some_and(|executor| executor.is_in_task()) {
-        return job.load_side_table(inputs);
+        return load();
     }
     let write = |dir: &Path, name: &str| {
-        let copy = Copy(Handover::new(SharedScratch::store(&dir.to_string_lossy())?, name));
-        // So that an empty table has a file too.
-        copy.0.add_piece(&[])?;
-        let table = job.load_side_table(&copy.over(inputs))?;
-        copy.0.finish().map(|()| table)
-    };
-    let read = |file| {
-        let file = [file];
-        let emit_all = |file: &StoredAt, out: &mut Emitter<'_, K, V>| {
-            Ok(handover::read(file, |entry| {
-                if let Entry::Piece(record @ [_, ..]) = entry {
-                    let (key, value) = Relay::<K, V>::decode(record)?;
-                    out.emit_ref(&key, &value);
-                }
-                Ok(())
-            })?)
+        let (lookups, copy) =
+            (load()?, Handover::new(SharedScratch::store(&dir.to_string_lossy())?, name));
+        let mut items = Vec::new();
+        let mut add = |bytes: &[u8], offset| {
+            Item::write(&(bytes, offset), &mut items)?;
+            let full = (items.len() >= 1 << 16).then(|| std::mem::take(&mut items));
+            full.map_or(Ok(()), |items| copy.push(|out| Ok(out.write_all(&items)?)))
         };
-        let input = Input::boxed(MemoryInput::new(&file), Stateless(emit_all));
-        job.load_side_table(&Inputs(vec![input]))
+        lookups.values.chunks(1 << 16).try_for_each(|values| add(values, None))?;
+        lookups.table.for_each(|name, &offset| add(name, Some(offset)))?;
+        copy.push(|out| Ok(out.write_all(&items)?))?;
+        copy.finish().map(|()| lookups)
+    };
+    let read = |file: StoredAt| {
+        let context = Settings { threads: Some(1), ..settings.clone() }.start(
+            &Plan::new(&[], None)?,
+            0,
+            None,
+        )?;
+        let mut lookups = Lookups::new(&context.runtime, Vec::new());
+        file.reader().for_each_block(&mut |items| {
+            let mut items = Reader::new(items);
+            while !items.rest().is_empty() {
+                lookups.make_room(&context.runtime)?;
+                match Item::read(&mut items)? {
+                    (values, None) => extend(&mut lookups.values, values),
+                    (name, Some(offset)) => {
+                        *lookups.table.entry(&lookups.table.probe(name), name).0 = offset
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(lookups)
     };
     ship("a side table", write, read)
-}
-
-struct Copy(Handover);
-
-impl<K: Writable, V: Writable> Tap<K, V> for Copy {
-    fn run(
-        &self,
-        input: &dyn MapInput<K, V>,
-        task: &MapTask,
-        sink: &mut dyn Sink<K, V>,
-        state: &mut dyn TaskState,
-    ) -> Result<()> {
-        let mut record = Vec::new();
-        let copy = |key: &K::At<'_>, value: &V::At<'_>| {
-            record.clear();
-            Relay::<K, V>::encode(key, value, &mut record)?;
-            self.0.add_piece(&record)
-        };
-        input.run(task, &mut Watched(sink, copy), state)
-    }
 }

@@ -1,81 +1,90 @@
 //! One attempt at a map task, a slot, or the last task, on an executor.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use mr_io::output::{Layout, OutputDir, PieceWriter};
-use mr_io::{Result, Writable};
+use mr_io::Result;
+use mr_io::output::{OutputDir, PieceWriter};
 
+use super::address::Address;
 use super::driver::fingerprint;
 use super::executor::Executor;
 use super::frames::{Inbox, Outbox};
-use super::handover::{self, Entry, Handover};
+use super::handover::{self, Handover};
 use super::scratch::{HANDOVER, ScratchStore};
-use super::stages::Task;
-use super::wire::{self, DatasetFiles, Figures, MapsSeen, Receipt, Slots, StoredAt, TaskResult};
+use super::wire::{self, DatasetFiles, Figures, MapsSeen, Receipt, StoredAt, TaskResult};
 use crate::commit::Attempt;
-use crate::job::{DatasetFormat, Execution, Lineage, RECORDS, cores, start_rejects};
+use crate::emit::{Context, REJECTS};
+use crate::exec::{DatasetFormat, Execution, Lineage, Program, RECORDS, Settings};
 use crate::map::Plan;
-use crate::runtime::{MIN_MEMORY, catch_panic};
-use crate::sink::{Context, Destination, Parts, REJECTS, TaskId};
-use crate::{Job, Ready, os};
+use crate::memory::{MIN_MEMORY, MemoryPool};
+use crate::os;
+use crate::runtime::catch_panic;
+use crate::shuffle::Shuffle;
+use crate::writer::Files;
 
-/// Does this process's task, and exits. With no `destination`, the job's output is a dataset.
-pub(super) fn perform<K: Writable, V: Writable>(
+/// Does this process's task, and exits. With a `dataset`, that is the job's output.
+pub(super) fn perform(
     executor: &'static Executor,
-    ready: &Ready<'_, K, V>,
-    destination: Option<&dyn Destination<K, V>>,
+    program: &Program<'_>,
+    is_on_spark: bool,
+    dataset: Option<&DatasetFormat>,
 ) -> ! {
     executor.finish(catch_panic(|| {
-        let plan =
-            ready.pipeline.plan(ready.job.reducers, ready.job.split_size).map_err(|error| {
+        let (orders, settings) = (&executor.orders, program.settings);
+        let mut plan =
+            program.phases.plan(settings.reducers, settings.split_size).map_err(|error| {
                 error.with_note("this is on an executor, which must see the driver's input")
             })?;
-        if fingerprint(&ready.job, &plan) != executor.orders.fingerprint
-            || destination.is_some() != executor.orders.staging.is_some()
+        if fingerprint(settings, &plan) != orders.fingerprint
+            || !is_on_spark
+            || dataset.is_some() == orders.staging.is_some()
         {
-            executor.diverge(&format!("planned the job {:?} unlike the driver", ready.job.name));
+            executor.diverge(&format!("planned the job {:?} unlike the driver", settings.name));
         }
-        let job = settings_here(&ready.job, executor);
-        let context = job.context(job.budget(&plan)?, None);
-        let format = DatasetFormat::new(&context.runtime.budget);
-        let work = Work::begin(executor, &context, &plan, destination.unwrap_or(&format))?;
-        work.run(ready, &format)
+        let own_tasks =
+            orders.cuts.get(executor.index..executor.index + 2).filter(|_| !executor.reduces);
+        plan.keep(|task| own_tasks.is_some_and(|cuts| (cuts[0]..cuts[1]).contains(&task)));
+        let context = settings_here(settings, executor).start(
+            &plan,
+            program.format.working_memory(),
+            None,
+        )?;
+        context.runtime.enter(|| Work::begin(executor, &context, &plan, program)?.run(dataset))
     }))
 }
 
 /// A task gets its cores' share of what a local job would take of the machine.
-fn settings_here(job: &Job, executor: &Executor) -> Job {
-    let share = os::memory_limit() / 2 / cores() as u64 * executor.cores.min(cores()) as u64;
-    (job.clone().handle(&executor.handle))
-        .threads(job.threads.unwrap_or(usize::MAX).min(executor.cores))
-        .memory(job.memory.unwrap_or(share.max(MIN_MEMORY)))
-        .temp_dir(job.temp_dir.as_ref().unwrap_or(&executor.spills))
-}
-
-impl Slots {
-    /// Whether tasks hand the main output over to the last task, since they share its files.
-    pub(super) fn hand_over_output(&self, layout: Layout, reducers: usize) -> bool {
-        layout == Layout::FixedNames || self.count > reducers
+fn settings_here(job: &Settings, executor: &Executor) -> Settings {
+    let share =
+        os::memory_limit() / 2 / os::cores() as u64 * executor.cores.min(os::cores()) as u64;
+    Settings {
+        handle: executor.handle.clone(),
+        threads: Some(job.threads.unwrap_or(usize::MAX).min(executor.cores)),
+        pool: job.pool.clone().or_else(|| Some(MemoryPool::new(share.max(MIN_MEMORY)))),
+        temp_dir: job.temp_dir.clone().or_else(|| Some(executor.spills.clone())),
+        ..job.clone()
     }
 }
 
-struct Work<'w, K, V> {
+struct Work<'w> {
     executor: &'static Executor,
     context: &'w Context,
     plan: &'w Plan,
-    destination: &'w dyn Destination<K, V>,
+    program: &'w Program<'w>,
     attempt: Option<Attempt>,
     scratch: Arc<ScratchStore>,
     dir: Arc<OutputDir>,
-    handover: Handover,
+    handover: Arc<Handover>,
 }
 
-impl<'w, K: Writable, V: Writable> Work<'w, K, V> {
+impl<'w> Work<'w> {
     fn begin(
         executor: &'static Executor,
         context: &'w Context,
         plan: &'w Plan,
-        destination: &'w dyn Destination<K, V>,
+        program: &'w Program<'w>,
     ) -> Result<Self> {
         let name = format!("{}-{:016x}", executor.index, fastrand::u64(..));
         let staging = executor.orders.staging.as_ref();
@@ -83,77 +92,70 @@ impl<'w, K: Writable, V: Writable> Work<'w, K, V> {
         let scratch = Arc::new(ScratchStore::new(&executor.orders.scratch, &name)?);
         let dir = OutputDir::new(attempt.as_ref().map_or(scratch.clone(), Attempt::store));
         let handover = Handover::new(scratch.clone(), HANDOVER);
-        Ok(Work { executor, context, plan, destination, attempt, scratch, dir, handover })
+        Ok(Work { executor, context, plan, program, attempt, scratch, dir, handover })
     }
 
     /// Returns what the driver is sent, which is nothing for a map task that has slots.
-    fn run(self, ready: &Ready<'_, K, V>, format: &DatasetFormat) -> Result<Vec<u8>> {
-        let Work { executor, context, plan, destination, .. } = self;
-        let (orders, index, reducers) = (&executor.orders, executor.index, ready.job.reducers);
-        let (slots, stages) = (&orders.slots, ready.pipeline.stages());
+    fn run(self, dataset: Option<&DatasetFormat>) -> Result<Vec<u8>> {
+        let Work { executor, context, plan, program, .. } = self;
+        let (orders, index, reducers) =
+            (&executor.orders, executor.index, program.settings.reducers);
+        let (slots, handover, dir) = (&orders.slots, &self.handover, &self.dir);
         let mut inbox = Inbox::new(&context.runtime, index, orders.cuts.len() - 1);
         executor.receive(|frame| inbox.add(frame))?;
 
-        let name_task = if slots.count == 0 { TaskId::Map } else { TaskId::Reduce };
-        let mut parts = Parts::new(&self.dir, name_task);
-        let shares_output = slots.hand_over_output(destination.layout(), reducers);
+        let shares_output = slots.hand_over_output(program.format.layout(), reducers);
         let mut maps = MapsSeen::default();
         if let Some(handovers) = &orders.handovers {
-            self.put_together(handovers, shares_output.then_some(&parts))?;
-            return wire::encode(&TaskResult { receipt: self.finish(format)?, maps });
+            self.put_together(handovers, shares_output)?;
+            return wire::encode(&TaskResult { receipt: self.finish(dataset)?, maps });
         }
-        if shares_output {
-            let handover = self.handover.clone();
-            parts.divert = Some(Box::new(move || Box::new(handover.clone())));
-        }
-        let execution = &Execution { context, plan, reducers, dir: &self.dir };
-        let task = Task { execution, destination, parts: &parts, slots };
+        let divert = || handover.writer(None);
+        let mut parts = program.parts(context, dir);
+        parts.divert = Some(&divert as _).filter(|_| shares_output);
+        let (execution, digest) = (Execution::new(context, plan, reducers), AtomicU64::new(0));
         let mut send = |slot, frame: &[u8]| executor.send(slot, frame);
         let mut outbox = Outbox::new(index, slots.count, &mut send);
-        let mut digest = None;
+        let sends = !executor.reduces && slots.count > 0;
         if executor.reduces {
             maps = inbox.close()?;
-            stages.reduce(&task, index, inbox)?;
+            let (inbox, partitions) = (Cell::new(Some(inbox)), slots.partitions(index, reducers));
+            let runs = |shuffle: &Shuffle<'_>| {
+                inbox.take().map_or(Ok(()), |inbox| inbox.into_runs(shuffle))
+            };
+            (program.write)(&Execution { partitions, runs: Some(&runs), ..execution }, &parts)?;
+        } else if sends {
+            let sorted = program.phases.sort(&Execution { digest: Some(&digest), ..execution })?;
+            slots.send(&sorted, reducers, &context.runtime, &mut outbox)?;
         } else {
-            let tasks = orders.cuts[index]..orders.cuts[index + 1];
-            digest = Some(stages.map(&task, tasks, &mut outbox)?).filter(|_| slots.count > 0);
+            (program.write)(&execution, &parts)?;
         }
-        self.write_side_files(executor.reduces && slots.count > reducers)?;
-        let receipt = self.finish(format)?;
-        match digest {
-            Some(digest) => outbox.finish(digest, receipt).map(|()| Vec::new()),
-            None => wire::encode(&TaskResult { receipt, maps }),
+        // The named files that are not this task's alone are handed over.
+        let shares_partition = executor.reduces && slots.count > reducers;
+        context.named.write(dir, &[], &|file| {
+            (file.name.is_some() || shares_partition)
+                .then(|| handover.writer(Some(Address::of(file))))
+        })?;
+        drop(parts);
+        let receipt = self.finish(dataset)?;
+        match sends {
+            true => outbox.finish(digest.into_inner(), receipt).map(|()| Vec::new()),
+            false => wire::encode(&TaskResult { receipt, maps }),
         }
-    }
-
-    /// Writes the side files that are this task's alone, and hands the others over.
-    fn write_side_files(&self, shares_partition: bool) -> Result<()> {
-        self.context.side.write_or_divert(&self.dir, &mut |file, task| {
-            if file.is_per_task() && !shares_partition {
-                return Ok(None);
-            }
-            self.handover.begin_side_file(&file.address(task))?;
-            Ok(Some(Box::new(self.handover.clone()) as Box<dyn PieceWriter>))
-        })
     }
 
     /// The last task: writes the files that several tasks have pieces of.
-    fn put_together(&self, handovers: &[StoredAt], main: Option<&Parts>) -> Result<()> {
-        let (context, runtime) = (self.context, &self.context.runtime);
-        let open = |parts: &Parts| parts.output(0, runtime.budget.threads);
-        let mut main = main.map(|parts| self.destination.open_pieces(open(parts))).transpose()?;
-        context.work(0, |state| {
+    fn put_together(&self, handovers: &[StoredAt], has_main: bool) -> Result<()> {
+        let (context, parts) = (self.context, self.program.parts(self.context, &self.dir));
+        let mut main = has_main.then(|| parts.open(&0)).transpose()?;
+        context.work(context.shuffles(None), |state| {
             handovers.iter().try_for_each(|file| {
-                let mut side_file = None;
-                handover::read(file, |entry| {
-                    match (entry, &side_file) {
-                        (Entry::SideFile(address), _) => side_file = Some(address.find(state)?),
-                        (Entry::Piece(piece), Some(file)) => file.put(state, piece)?,
-                        (Entry::Piece(piece), None) => {
-                            main.as_mut().expect("tasks agree on who writes").write(piece)?;
-                        }
+                handover::read(file, |address, piece| {
+                    match address {
+                        Some(address) => address.put(state, piece)?,
+                        None => main.as_mut().expect("tasks agree on who writes").write(piece)?,
                     }
-                    runtime.check()
+                    context.runtime.check()
                 })
             })
         })?;
@@ -161,10 +163,10 @@ impl<'w, K: Writable, V: Writable> Work<'w, K, V> {
         // A dataset keeps only its own job's rejects.
         let lineage = Lineage::of(self.plan);
         let earlier = if self.attempt.is_some() { lineage.rejects() } else { Vec::new() };
-        context.side.write(&self.dir, start_rejects(&earlier, &self.dir)?)
+        context.named.write(&self.dir, &earlier, &|_| None)
     }
 
-    fn finish(self, format: &DatasetFormat) -> Result<Receipt> {
+    fn finish(self, dataset: Option<&DatasetFormat>) -> Result<Receipt> {
         let runtime = &self.context.runtime;
         self.handover.finish()?;
         runtime.report.lock().counters.bytes_written = self.dir.verify()?;
@@ -175,7 +177,11 @@ impl<'w, K: Writable, V: Writable> Work<'w, K, V> {
             figures: Figures::of(&runtime.report.lock()),
             attempt: self.attempt.map(Attempt::finish).transpose()?,
             handover,
-            dataset: DatasetFiles { records, rejects, marks: format.take_marks() },
+            dataset: DatasetFiles {
+                records,
+                rejects,
+                marks: dataset.map(DatasetFormat::take_marks).unwrap_or_default(),
+            },
         })
     }
 }

@@ -13,8 +13,7 @@ use mr_io::{Audience, Error, ErrorKind, Owned, Place, Result};
 
 use super::history::Step;
 use crate::Writable;
-use crate::report::{Counters, GroupSize, Report};
-use crate::runtime::Phase;
+use crate::runtime::{Counters, GroupSize, InputTally, Phase, Report};
 
 pub(super) fn encode<T: Owned>(message: &T) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -213,6 +212,9 @@ pub(super) struct Figures {
     threads: usize,
     memory: u64,
     peak_memory: Option<u64>,
+    /// Processor time and serial time, in nanoseconds.
+    times: [u64; 2],
+    inputs: BTreeMap<usize, InputTally>,
     /// Of the partitions that have any.
     partition_records: Vec<(usize, u64)>,
     partitions: usize,
@@ -233,6 +235,8 @@ impl Figures {
             threads: report.threads,
             memory: report.memory,
             peak_memory: report.peak_memory,
+            times: [report.processor_time, report.serial_time].map(|time| time.as_nanos() as u64),
+            inputs: report.inputs.clone(),
             partition_records: partitions.filter(|&(_, records)| records > 0).collect(),
             partitions: report.partition_records.len(),
             largest_groups: report.largest_groups.iter().map(group).collect(),
@@ -244,6 +248,7 @@ impl Figures {
         let mut report = Report::new(&self.name, self.threads, self.memory);
         report.phases = self.phases.iter().map(phase).collect();
         report.peak_memory = self.peak_memory;
+        [report.processor_time, report.serial_time] = self.times.map(Duration::from_nanos);
         self.add_to(&mut report);
         report
     }
@@ -254,6 +259,7 @@ impl Figures {
         for (name, &amount) in &self.user_counters {
             report.count(name.clone(), amount);
         }
+        self.inputs.iter().for_each(|(&input, tally)| report.tally(input, tally.clone()));
         let partitions = &mut report.partition_records;
         partitions.resize(partitions.len().max(self.partitions), 0);
         for &(partition, records) in &self.partition_records {

@@ -95,7 +95,7 @@ fn thirty_two_descriptors_serve_thousands_of_inputs_runs_and_outputs() {
     fs::create_dir(&inputs).unwrap();
     (0..2000).for_each(|n| fs::write(inputs.join(n.to_string()), format!("{n}\n")).unwrap());
     let files = mr_core::FilePerKey::<&str, ()>::new("keys", TextOutput::default()).unwrap();
-    let job = smallest().threads(64).memory(64 * MIN_MEMORY).split_size(1).shrink_buffers(1 << 16);
+    let job = smallest().threads(64).memory(64 * MIN_MEMORY).split_size(1).shrink_buffers(1 << 30);
     let mapped = job.map(TextInput::new(inputs), |line, out| {
         out.emit_to_file(&files, line, line, ());
         out.emit(line, ());

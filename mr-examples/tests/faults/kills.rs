@@ -15,7 +15,7 @@ fn interrupt(signal: i32) {
     let wanted = env::var("MR_KILLS").map_or(4, |count| count.parse().unwrap());
     let seed = env::var("MR_KILL_SEED").map_or(1, |seed| seed.parse().unwrap());
     println!("MR_KILL_SEED={seed}");
-    let (scene, mut random) = (Scene::new(22_000), fastrand::Rng::with_seed(seed));
+    let (scene, mut random) = (Scene::new(30_000), fastrand::Rng::with_seed(seed));
     let output = scene.path("out");
     fs::write(scene.path("old"), "old\n").unwrap();
     let rerun = || {

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use super::{Codec, MIN_WINDOW};
 use crate::input::ReadLimits;
+use crate::lender::{self, Loan};
 use crate::{Audience, BoxError, Error, ErrorKind, Result};
 
 /// How much compressed input is read at once.
@@ -54,11 +55,14 @@ pub(super) struct Members {
     /// What the current member has given so far.
     written: u64,
     between_members: bool,
+    /// With its size.
+    loan: (Loan, u64),
 }
 
 impl Members {
     pub fn new(name: &'static str, decode: Box<dyn Decode>, window: usize) -> Self {
-        Members { name, decode, window: window.max(MIN_WINDOW), written: 0, between_members: false }
+        let (written, between_members, loan) = Default::default();
+        Members { name, decode, window: window.max(MIN_WINDOW), written, between_members, loan }
     }
 
     pub fn of(codec: Codec, window: usize) -> Result<Self> {
@@ -97,8 +101,17 @@ impl Members {
     }
 
     /// A window takes memory only as it fills, so a small file may declare any.
-    fn check_window(&self) -> Result<()> {
-        if self.decode.held(self.written).saturating_sub(STATE_SIZE) <= self.window as u64 {
+    fn check_window(&mut self) -> Result<()> {
+        let (held, most) = (self.decode.held(self.written), self.window as u64 + STATE_SIZE);
+        if held <= self.loan.1 {
+            return Ok(());
+        }
+        if held <= most {
+            // Enough for a usual window at first, and all once that has filled.
+            let usual = MIN_WINDOW as u64 + STATE_SIZE;
+            let size = self.decode.held(if held <= usual { usual } else { most }).clamp(held, most);
+            self.loan = Default::default();
+            self.loan = (lender::borrow(size as usize)?, size);
             return Ok(());
         }
         let message =

@@ -41,7 +41,7 @@ impl FileCodec {
             #[cfg(not(feature = "xz"))]
             FileCodec::Xz => Err(super::not_built("xz")),
             #[cfg(feature = "lz4")]
-            FileCodec::Lz4Frames => Ok(Box::new(super::native_frames::lz4(input))),
+            FileCodec::Lz4Frames => Ok(Box::new(super::native_frames::lz4(input)?)),
             #[cfg(not(feature = "lz4"))]
             FileCodec::Lz4Frames => Err(super::not_built("lz4")),
             #[cfg(feature = "snappy")]

@@ -184,6 +184,10 @@ impl Unframe {
 }
 
 impl Decode for Unframe {
+    fn held(&self, _: u64) -> u64 {
+        (self.plain.len() + self.gathered.capacity()) as u64
+    }
+
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step, BoxError> {
         let (mut read, mut written) = (0, 0);
         if self.unread.is_empty() {

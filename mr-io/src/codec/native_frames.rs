@@ -6,23 +6,27 @@ use std::io::{self, BufReader, Read};
 
 use super::decode::{READ_SIZE, cut_short, damaged};
 use crate::Error;
+use crate::lender::Loan;
 
 #[cfg(feature = "snappy")]
 pub(super) fn snappy(input: impl Read) -> impl Read {
     let decoder = snap::read::FrameDecoder::new(BufReader::with_capacity(READ_SIZE, input));
-    Named { name: "snappy", decoder }
+    Named { name: "snappy", decoder, _blocks: Loan::default() }
 }
 
 #[cfg(feature = "lz4")]
-pub(super) fn lz4(input: impl Read) -> impl Read {
+pub(super) fn lz4(input: impl Read) -> crate::Result<impl Read> {
     let decoder = lz4_flex::frame::FrameDecoder::new(BufReader::with_capacity(READ_SIZE, input));
-    Named { name: "lz4", decoder: JoinedLz4(decoder) }
+    // The crate does not tell the size of its blocks: one as stored, and one or two decoded.
+    let _blocks = crate::lender::borrow(16 << 20)?;
+    Ok(Named { name: "lz4", decoder: JoinedLz4(decoder), _blocks })
 }
 
 /// Gives a crate's decoder the errors that the other codecs have.
 struct Named<D> {
     name: &'static str,
     decoder: D,
+    _blocks: Loan,
 }
 
 impl<D: Read> Read for Named<D> {

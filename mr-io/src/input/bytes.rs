@@ -134,6 +134,7 @@ impl Bytes {
                 Origin::Stream(_) => buffer.len().max(2 * filled).max(4096) as u64,
             };
             let stop = filled + room.min((target - filled) as u64) as usize;
+            crate::lender::borrow_for_batch(stop)?;
             if buffer.len() < stop {
                 buffer.resize(stop, 0);
             }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Source;
+use crate::lender::borrow_for_batch;
 use crate::{Audience, Error, ErrorKind, Place, Result};
 
 /// Turns files into records, in two steps.
@@ -114,10 +115,14 @@ pub struct ReadLimits {
 }
 
 impl ReadLimits {
-    /// Refuses a record of `size` bytes or more if that is past the limit. Call it before allocating.
+    /// Refuses a record of `size` bytes or more if that is past the limit, and otherwise
+    /// [borrows](crate::lender::borrow_for_batch) what a large one needs. Call it before allocating.
     #[inline]
     pub fn check_record(&self, size: u64) -> Result<()> {
-        if size <= self.max_record as u64 { Ok(()) } else { Err(self.record_too_large()) }
+        if size > self.max_record as u64 {
+            return Err(self.record_too_large());
+        }
+        if size > self.batch_size as u64 { borrow_for_batch(size as usize) } else { Ok(()) }
     }
 
     /// The most that a decompressor may hold of a file: half of a budget whose sixteenth is

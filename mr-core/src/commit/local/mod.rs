@@ -25,7 +25,7 @@ pub(super) use self::store::LocalStore;
 use self::target::Target;
 #[cfg(feature = "cli")]
 pub(super) use self::work_dir::abandon_all;
-pub(super) use self::work_dir::{WorkDir, sweep};
+pub(super) use self::work_dir::{WorkDir, remove_stale};
 use crate::os;
 
 /// An output that is being written. Dropping it removes everything that was not published.
@@ -44,11 +44,11 @@ enum Move {
 
 impl Staging {
     /// Checks that `output` can be written without harm to `inputs` or to anyone's files, and
-    /// sweeps up after killed jobs beside it.
+    /// cleans up after killed jobs beside it.
     pub(super) fn begin(output: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Staging> {
         let target = Target::resolve(output, overwrite)?;
         // First, since it may bring back an output that a killed job had moved aside.
-        sweep(target.parent());
+        remove_stale(target.parent());
         if target.check()? {
             target.check_apart_from(inputs)?;
         }

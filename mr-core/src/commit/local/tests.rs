@@ -188,7 +188,7 @@ fn reserved_and_repeated_names_are_refused() {
 }
 
 #[test]
-fn one_of_several_jobs_wins_and_none_is_swept() {
+fn one_of_several_jobs_wins_and_none_is_removed() {
     for _ in 0..10 {
         let dir = tempdir().unwrap();
         let (output, staged) = (dir.path().join("out"), Barrier::new(4));
@@ -208,7 +208,7 @@ fn one_of_several_jobs_wins_and_none_is_swept() {
 }
 
 #[test]
-fn the_next_job_sweeps_up_after_a_death_at_each_step() {
+fn the_next_job_cleans_up_after_a_death_at_each_step() {
     for (steps, survivor) in ["old", "old", "new"].into_iter().enumerate() {
         let (dir, output) = published("old");
         let Some(child) = rerun_alone(output.join(steps.to_string())) else {

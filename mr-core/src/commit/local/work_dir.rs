@@ -1,4 +1,4 @@
-//! A job's hidden directory beside its output, and the sweep of those that killed jobs left.
+//! A job's hidden directory beside its output, and the clean-up of those that killed jobs left.
 //!
 //! ```text
 //! .mr-staging-X.lock       locked while the job lives; made first and removed last
@@ -51,8 +51,8 @@ impl WorkDir {
         let work = loop {
             let (lock, lock_path) = attempt("write in this directory", parent, create_lock)?;
             let work = WorkDir::new(lock, lock_path);
-            // A sweep that got the lock first has removed the file by the time that we get it.
-            // Without locks there are no sweeps either.
+            // A clean-up that got the lock first has removed the file by the time that we get it.
+            // Without locks there are no clean-ups either.
             let hold = || unless(Unsupported, work.lock.lock()).and(work.lock_path.try_exists());
             if attempt("lock", &work.lock_path, hold)? {
                 break work;
@@ -126,7 +126,7 @@ impl WorkDir {
 
 impl Drop for WorkDir {
     fn drop(&mut self) {
-        // The job's outcome is settled. What resists two tries keeps its lock file, for a sweep.
+        // The job's outcome is settled. What resists two tries keeps its lock file, for a clean-up.
         _ = self.remove().or_else(|_| self.remove());
         LIVE.lock().retain(|path| *path != self.lock_path);
     }
@@ -144,8 +144,8 @@ pub(crate) fn abandon_all() {
 }
 
 /// Removes what this user's dead jobs left in `parent`. What resists is no reason to fail a job,
-/// and waits for the next sweep.
-pub(crate) fn sweep(parent: &Path) {
+/// and waits for the next clean-up.
+pub(crate) fn remove_stale(parent: &Path) {
     let Ok(entries) = attempt("list", parent, || fs::read_dir(parent)) else { return };
     for entry in entries.map_while(Result::ok).filter(is_own_lock) {
         let path = entry.path();

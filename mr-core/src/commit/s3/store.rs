@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::{io, mem, thread};
+use std::{io, mem};
 
 use mr_io::fs::attempt;
 use mr_io::output::{OutputStore, StoredFile};
@@ -195,7 +195,7 @@ impl File {
             });
             shared.end_part(len, result);
         };
-        let spawn = || thread::Builder::new().name("mr-upload".into()).spawn(send);
+        let spawn = || crate::os::spawn("upload", send);
         attempt("start a thread to write", self.progress.key.url(), spawn)
             .inspect_err(|error| state.failure = Some(error.duplicate()))?;
         state.parts_in_flight += 1;

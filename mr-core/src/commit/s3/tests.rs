@@ -123,7 +123,7 @@ fn attempts_that_lose_fail_die_or_come_late_leave_nothing() {
 
 #[test]
 #[ignore = "needs MinIO"]
-fn one_of_several_jobs_wins_and_sweeps_up_after_a_killed_one() {
+fn one_of_several_jobs_wins_and_cleans_up_after_a_killed_one() {
     for _ in 0..5 {
         let ((output, _turn), staged) = (new_output(), Barrier::new(4));
         let Staging::S3(killed) = stage(&output, "killed").unwrap() else { panic!() };

@@ -69,7 +69,8 @@ impl TextReader {
     }
 
     fn check_record(&self, size: u64) -> Result<()> {
-        self.limits.check_record(size).map_err(|error| {
+        // It is asked of records that are only passed over too, which borrow nothing.
+        ReadLimits { batch_size: usize::MAX, ..self.limits }.check_record(size).map_err(|error| {
             let path = self.bytes.source().path().to_owned();
             error.at(match self.line.or((self.offset == 0).then_some(1)) {
                 Some(line) => Place::Line(path, line),

@@ -1,0 +1,14 @@
+//! Merges the values of identical keys in the mappers, so that less is sorted.
+
+mod aggregate;
+mod exact;
+mod sink;
+mod sum;
+mod table;
+
+pub use aggregate::Aggregate;
+pub(crate) use aggregate::{Aggregating, Combining};
+pub(crate) use exact::ExactSum;
+pub(crate) use sink::{Combiner, Tables};
+pub(crate) use sum::WideSum;
+pub use sum::{Sum, Summable};

@@ -1,0 +1,71 @@
+//! Outputs beside the main one: Hadoop's MultipleOutputs, and a file for each key.
+
+use std::sync::Arc;
+
+use mr_io::{Error, ErrorKind, OutputFormat, Result, Writable};
+
+use super::named_files::{Output, safe_name};
+use super::task::TaskState;
+use crate::writer::{Destination, Typed};
+
+/// A second output, with its own types and format, for [`Emitter::emit_to`](crate::Emitter::emit_to).
+///
+/// Each task that emits to it gets a file, such as `errors-m-00003` or `errors-r-00000`.
+pub struct NamedOutput<K, V>(pub(super) Named<K, V>);
+
+/// A directory with a file for each name given to
+/// [`Emitter::emit_to_file`](crate::Emitter::emit_to_file), whichever tasks emit to it.
+///
+/// Distinct names give distinct files inside the directory. Letters, digits, and a `-`, `_` or `.`
+/// that does not come first stand for themselves, and any other byte is written `%XX`. The empty
+/// name is `%`, and a name too long for a file is cut and ends in `~` and a hash.
+pub struct FilePerKey<K, V>(pub(super) Named<K, V>);
+
+impl<K: Writable, V: Writable> NamedOutput<K, V> {
+    /// `name` holds letters, digits, `-` and `_`, starts with a letter or digit, and is not `part`.
+    pub fn new(name: &str, format: impl OutputFormat<K, V> + Send + 'static) -> Result<Self> {
+        Named::new(name, '-', format).map(NamedOutput)
+    }
+}
+
+impl<K: Writable, V: Writable> FilePerKey<K, V> {
+    /// `directory` is a name such as [`NamedOutput::new`] takes.
+    pub fn new(directory: &str, format: impl OutputFormat<K, V> + Send + 'static) -> Result<Self> {
+        Named::new(directory, '/', format).map(FilePerKey)
+    }
+}
+
+pub(super) struct Named<K, V> {
+    output: Arc<Output>,
+    format: Arc<dyn Destination<K, V> + Send>,
+}
+
+impl<K: Writable, V: Writable> Named<K, V> {
+    fn new(
+        name: &str,
+        separator: char,
+        format: impl OutputFormat<K, V> + Send + 'static,
+    ) -> Result<Self> {
+        if name == "part" || name.contains('.') || safe_name(name.as_bytes()) != name {
+            let message = format!(
+                "{name:?} cannot name an output: use letters, digits, `-` and `_`, starting with a \
+                 letter or digit, and not `part`"
+            );
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        let format = Arc::new(Typed::new(format));
+        Ok(Named { output: Output::new(format!("{name}{separator}"), format.clone()), format })
+    }
+
+    pub fn put(
+        &self,
+        state: &mut dyn TaskState,
+        name: Option<&[u8]>,
+        key: &K::At<'_>,
+        value: &V::At<'_>,
+    ) -> Result<()> {
+        let len =
+            state.put_named(&self.output, name, &|out| self.format.encode(key, value, out))?;
+        state.context().runtime.budget.check_emitted(len)
+    }
+}

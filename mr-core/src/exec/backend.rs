@@ -1,0 +1,167 @@
+//! The seam between the builder and the place where a job runs.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::path::Path;
+use std::sync::Arc;
+
+use mr_io::Result;
+use mr_io::output::{OutputDir, OutputStore, StoredFile};
+use parking_lot::Mutex;
+
+use super::dataset::{DatasetFormat, Lineage, RECORDS, Stored};
+use super::pipeline::{Execution, Phases};
+use super::settings::{Settings, config_error};
+use crate::emit::{Context, NEEDS_DIRECTORY, REJECTS};
+use crate::map::{Lookups, Plan};
+use crate::runtime::{Phase, Report, Runtime};
+use crate::store::{ReadAt, Store};
+use crate::writer::{Format, Parts};
+
+/// A whole job with its output format, and no types.
+pub(crate) struct Program<'p> {
+    pub settings: &'p Settings,
+    pub plan: &'p dyn Fn() -> Result<Plan>,
+    pub phases: &'p dyn Phases,
+    pub format: &'p dyn Format,
+    /// Runs the phases, and writes these parts.
+    pub write: &'p dyn Fn(&Execution<'_>, &Parts<'_>) -> Result<()>,
+}
+
+/// Where jobs run. Each method's default is this process.
+pub(crate) trait Backend: Debug + Send + Sync + std::panic::RefUnwindSafe {
+    /// Runs a job, and publishes its output in `dir`.
+    fn run(&self, program: &Program<'_>, dir: &Path) -> Result<Report> {
+        let plan = (program.plan)()?;
+        let staging = program.settings.stage(dir, &plan)?;
+        let context =
+            program.settings.start(&plan, program.format.working_memory(), Some(staging.dir()))?;
+        let lineage = Lineage::of(&plan);
+        context.runtime.enter(|| {
+            program.execute(
+                &context,
+                &plan,
+                &OutputDir::new(staging.store()),
+                &lineage.rejects(),
+            )?;
+            staging.publish(&|| context.runtime.check())
+        })?;
+        Ok(Report { earlier_stages: lineage.reports(), ..context.runtime.finish() })
+    }
+
+    /// Runs a job whose format is `format`, and keeps its output.
+    fn store(&self, program: &Program<'_>, format: &DatasetFormat) -> Result<(Stored, Plan)> {
+        let plan = (program.plan)()?;
+        let context = program.settings.start(&plan, 0, None)?;
+        let files = StoreDir::new(&context.runtime);
+        context
+            .runtime
+            .enter(|| program.execute(&context, &plan, &OutputDir::new(files.clone()), &[]))?;
+        let [records, rejects] =
+            [RECORDS, REJECTS].map(|name| files.stores.lock().remove(name).map(|it| it as _));
+        Ok((
+            Stored {
+                records,
+                rejects,
+                marks: format.take_marks(),
+                report: context.runtime.finish(),
+            },
+            plan,
+        ))
+    }
+
+    /// Gets a side table, which `load` reads from its input.
+    fn side_table(&self, _: &Settings, load: &dyn Fn() -> Result<Lookups>) -> Result<Lookups> {
+        load()
+    }
+
+    /// Makes a check whose result the program's own jobs may change.
+    fn check_once(&self, check: &dyn Fn() -> Result<()>) -> Result<()> {
+        check()
+    }
+
+    /// Sees each plan before it is used.
+    fn check_plan(&self, _: &Plan) {}
+
+    /// Whether a job's records pass through this process.
+    fn is_local(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Local;
+
+impl Backend for Local {}
+
+impl Program<'_> {
+    pub fn parts<'a>(&'a self, context: &'a Context, dir: &'a Arc<OutputDir>) -> Parts<'a> {
+        Parts::new(
+            &context.runtime,
+            dir,
+            self.format,
+            self.phases.reducers().map(|it| it.describe_key),
+        )
+    }
+
+    /// Writes every file of the output, whose `_rejects` starts with `earlier_rejects`.
+    fn execute(
+        &self,
+        context: &Context,
+        plan: &Plan,
+        dir: &Arc<OutputDir>,
+        earlier_rejects: &[&dyn ReadAt],
+    ) -> Result<()> {
+        let runtime = &context.runtime;
+        (self.write)(
+            &Execution::new(context, plan, self.settings.reducers),
+            &self.parts(context, dir),
+        )?;
+        runtime.report.lock().require_accepted_records()?;
+        runtime.begin(Phase::Commit, 0);
+        context.named.write(dir, earlier_rejects, &|_| None)?;
+        plan.verify_sources()?;
+        runtime.report.lock().counters.bytes_written = dir.verify()?;
+        runtime.check()
+    }
+}
+
+/// Takes the place of the output directory for a job whose output is a dataset.
+pub(crate) struct StoreDir {
+    runtime: Arc<Runtime>,
+    stores: Mutex<BTreeMap<String, Arc<Store>>>,
+}
+
+impl StoreDir {
+    pub fn new(runtime: &Arc<Runtime>) -> Arc<Self> {
+        Arc::new(StoreDir { runtime: Arc::clone(runtime), stores: Mutex::default() })
+    }
+}
+
+impl OutputStore for StoreDir {
+    fn create(&self, name: &str) -> Result<Box<dyn StoredFile>> {
+        if ![RECORDS, REJECTS].contains(&name) {
+            return Err(config_error(NEEDS_DIRECTORY));
+        }
+        let Runtime { temp_dir, account, budget, .. } = &*self.runtime;
+        let store = Store::new(temp_dir, Some(&account.pool).filter(|_| budget.shrink == 1));
+        self.stores.lock().insert(name.to_owned(), Arc::clone(&store));
+        Ok(Box::new(OpenStore(store)))
+    }
+}
+
+struct OpenStore(Arc<Store>);
+
+impl StoredFile for OpenStore {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.0.append(bytes.into())
+    }
+
+    fn append_owned(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.0.append(bytes.into())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}

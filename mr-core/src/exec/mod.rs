@@ -1,0 +1,15 @@
+//! Runs a job: sets it up, connects its phases, and hands it to a [`Backend`].
+
+mod backend;
+mod dataset;
+mod pipeline;
+mod settings;
+
+pub(crate) use backend::{Backend, Local, Program, StoreDir};
+pub use dataset::Dataset;
+pub(crate) use dataset::{DatasetFormat, Lineage, RECORDS, Stored};
+pub(crate) use pipeline::{
+    Execution, Grouping, MapOnly, MapReduce, MapShuffle, Pipeline, Sharing, ShuffleOptions,
+};
+pub use settings::MAX_REDUCERS;
+pub(crate) use settings::{Settings, config_error};

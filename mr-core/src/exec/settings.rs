@@ -1,0 +1,129 @@
+//! A job's settings, and the one place that makes a running job of them.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use mr_io::{Audience, BoxError, Error, ErrorKind, Result};
+
+use crate::commit::Staging;
+use crate::emit::Context;
+use crate::map::{Footprint, Plan};
+use crate::memory::{MIN_MEMORY, MemoryPool, Request};
+use crate::os;
+use crate::runtime::{Budget, CombinerUse, JobHandle, Runtime, Signal, is_in_job};
+use crate::shuffle::KeyLayout;
+
+/// The most reducers that a job can have: 65,536.
+pub const MAX_REDUCERS: usize = KeyLayout::MAX_PARTITIONS;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub name: String,
+    pub reducers: usize,
+    pub threads: Option<usize>,
+    /// `None` is the process's own.
+    pub pool: Option<MemoryPool>,
+    pub split_size: Option<u64>,
+    pub temp_dir: Option<PathBuf>,
+    pub overwrite: bool,
+    pub skip_bad: u64,
+    pub handle: JobHandle,
+    pub shrink: usize,
+    pub combiner: CombinerUse,
+}
+
+impl Settings {
+    pub fn new(name: String) -> Self {
+        let (threads, pool, split_size, temp_dir, overwrite, skip_bad, handle) = Default::default();
+        let (reducers, shrink, combiner) = (1, 1, CombinerUse::Freely);
+        Settings {
+            name,
+            reducers,
+            threads,
+            pool,
+            split_size,
+            temp_dir,
+            overwrite,
+            skip_bad,
+            handle,
+            shrink,
+            combiner,
+        }
+    }
+
+    pub fn pool(&self) -> &MemoryPool {
+        static OF_PROCESS: LazyLock<MemoryPool> =
+            LazyLock::new(|| MemoryPool::new((os::memory_limit() / 2).max(MIN_MEMORY)));
+        self.pool.as_ref().unwrap_or_else(|| &OF_PROCESS)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let (reducers, memory) = (self.reducers, self.pool().size());
+        if !(1..=MAX_REDUCERS).contains(&reducers) {
+            return Err(config_error(format!(
+                "a job has 1 to {MAX_REDUCERS} reducers, not {reducers}"
+            ))
+            .advise(Audience::Library, "for a map-only job, give it no reducer"));
+        }
+        if self.threads == Some(0) || self.split_size == Some(0) {
+            return Err(config_error(
+                "the number of threads and the split size must be at least 1",
+            ));
+        }
+        if memory < MIN_MEMORY {
+            return Err(config_error(format!(
+                "a memory budget of {memory} bytes is too small; the minimum is 16 MiB (16M)"
+            )));
+        }
+        self.temp_dir.as_deref().map_or(Ok(()), |dir| os::unnamed_file(dir).map(drop))
+    }
+
+    /// Begins an output that must not harm any file that the job, or one before it, has read.
+    pub fn stage(&self, dir: &Path, plan: &Plan) -> Result<Staging> {
+        let earlier = plan.dependencies::<Footprint>().flat_map(|footprint| &footprint.sources);
+        let inputs: Vec<_> =
+            plan.sources.iter().chain(earlier).map(|source| source.path()).collect();
+        Staging::begin(dir, self.overwrite, &inputs)
+    }
+
+    /// Waits for the job's share of its pool. Each thread needs `writing` bytes for the output's format.
+    pub fn start(
+        &self,
+        plan: &Plan,
+        writing: usize,
+        beside_output: Option<&Path>,
+    ) -> Result<Context> {
+        let pool = self.pool();
+        let tables =
+            plan.dependencies::<Footprint>().filter_map(|footprint| footprint.memory.as_ref());
+        let of_other_pools =
+            tables.filter(|table| !table.account.is_in(pool)).map(|table| table.bytes());
+        let held = plan.memory() as usize + of_other_pools.sum::<usize>();
+        // Each thread has an input open. Spills, outputs and the user's code get the rest.
+        let descriptors =
+            os::open_file_limit().map_or(usize::MAX, |limit| (limit as usize / 4).max(1));
+        let threads = self.threads.unwrap_or_else(os::cores).min(descriptors);
+        let per_thread = MIN_MEMORY as usize + writing.saturating_sub(4 << 20);
+        let (request, signal) = (
+            Request { threads, per_thread, held, is_nested: is_in_job() },
+            Signal::new(self.handle.clone()),
+        );
+        let (account, threads, memory) = pool.admit(&request, || signal.check())?;
+
+        let max_record = (pool.size() / 16).min(1 << 30) as usize;
+        let budget =
+            Budget { memory, threads, max_record, shrink: self.shrink, combiner: self.combiner };
+        let temp_dir = self
+            .temp_dir
+            .as_deref()
+            .or(beside_output)
+            .map_or_else(os::temp_dir_on_disk, Path::to_owned);
+        let runtime = Runtime::new(&self.name, budget, account, temp_dir, self.handle.clone());
+        runtime.working_memory.lock().grow(held + runtime.budget.working_memory())?;
+        Ok(Context::new(runtime, self.skip_bad))
+    }
+}
+
+pub(crate) fn config_error(message: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}

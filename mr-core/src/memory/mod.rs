@@ -1,0 +1,8 @@
+//! The budget as one pool, and the buffers that are counted against it.
+
+mod pages;
+mod pool;
+
+pub(crate) use pages::{PagedVec, Pages, extend, map};
+pub(crate) use pool::{Account, Cached, Evict, Request, Reservation};
+pub use pool::{MIN_MEMORY, MemoryPool};

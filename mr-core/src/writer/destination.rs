@@ -1,0 +1,158 @@
+//! The two ways from a thread to an output format.
+//!
+//! A thread that has a whole file to itself writes it *directly*. Otherwise threads encode
+//! *pieces*, which [`Ordered`](super::Ordered) hands to the file's writer in order.
+
+use std::marker::PhantomData;
+
+use mr_io::output::{Layout, Piece, PieceFormat, PieceWriter, TaskOutput};
+use mr_io::{OutputFormat, RecordWriter, Result, Writable};
+
+use super::ordered::Outlet;
+use super::parts::{Format, Parts};
+use super::records::{DescribeKey, Plain, mark_group};
+use super::sink::Sink;
+use crate::prefetch::prefetch_to_write;
+
+/// An [`OutputFormat`] of which only the types of the records are known.
+pub(crate) trait Destination<K: Writable, V: Writable>: Format {
+    fn encode(&self, key: &K::At<'_>, value: &V::At<'_>, piece: &mut Vec<u8>) -> Result<()>;
+
+    /// Writes through `outlet`, or directly if there is none.
+    fn sink<'s, 'o: 's>(
+        &'s self,
+        parts: &'s Parts<'_>,
+        outlet: Option<Outlet<'s, 'o, usize>>,
+    ) -> Box<dyn Sink<K, V> + 's>;
+}
+
+pub(crate) struct Typed<K, V, F>(pub F, PhantomData<fn(K, V)>);
+
+impl<K, V, F> Typed<K, V, F> {
+    pub fn new(format: F) -> Self {
+        Typed(format, PhantomData)
+    }
+}
+
+impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Format for Typed<K, V, F> {
+    fn layout(&self) -> Layout {
+        self.0.layout()
+    }
+
+    fn working_memory(&self) -> usize {
+        self.0.working_memory()
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.0.pieces().is_some()
+    }
+
+    fn prepare(&self, piece: &mut Piece) -> Result<()> {
+        self.0.pieces().map_or(Ok(()), |format| format.prepare(piece))
+    }
+
+    fn open_pieces(
+        &self,
+        task: TaskOutput,
+        keys: Option<DescribeKey>,
+    ) -> Result<Box<dyn PieceWriter + '_>> {
+        match self.0.pieces() {
+            Some(format) => format.open_part(&task),
+            None => Ok(Plain::<K, V>::writer(self.0.open(task)?, keys)),
+        }
+    }
+}
+
+impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Destination<K, V> for Typed<K, V, F> {
+    #[inline(always)]
+    fn encode(&self, key: &K::At<'_>, value: &V::At<'_>, piece: &mut Vec<u8>) -> Result<()> {
+        match self.0.pieces() {
+            Some(format) => format.encode(key, value, piece),
+            None => Plain::<K, V>::encode(key, value, piece),
+        }
+    }
+
+    fn sink<'s, 'o: 's>(
+        &'s self,
+        parts: &'s Parts<'_>,
+        outlet: Option<Outlet<'s, 'o, usize>>,
+    ) -> Box<dyn Sink<K, V> + 's> {
+        let Some(outlet) = outlet else {
+            return Box::new(DirectSink {
+                open: |part| self.0.open(parts.output(part, 1)),
+                writer: None,
+            });
+        };
+        Box::new(PieceSink { format: self, parts, outlet, unused_mark: None })
+    }
+}
+
+struct DirectSink<O, W> {
+    open: O,
+    writer: Option<W>,
+}
+
+impl<K: Writable, V: Writable, O: Fn(usize) -> Result<W>, W: RecordWriter<K, V>> Sink<K, V>
+    for DirectSink<O, W>
+{
+    fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
+        self.writer.as_mut().expect("a task's part is begun before it emits").write(key, value)
+    }
+
+    fn begin_part(&mut self, part: usize) -> Result<()> {
+        Sink::<K, V>::end_morsel(self)?;
+        self.writer = Some((self.open)(part)?);
+        Ok(())
+    }
+
+    fn end_morsel(&mut self) -> Result<()> {
+        self.writer.take().map_or(Ok(()), W::close)
+    }
+}
+
+struct PieceSink<'s, 'o, D> {
+    format: &'s D,
+    parts: &'s Parts<'s>,
+    outlet: Outlet<'s, 'o, usize>,
+    /// Where the piece has the key of a group that has emitted nothing so far.
+    unused_mark: Option<usize>,
+}
+
+impl<D> PieceSink<'_, '_, D> {
+    fn drop_unused_mark(&mut self) {
+        self.unused_mark.take().inspect(|&start| self.outlet.piece.bytes.truncate(start));
+    }
+}
+
+impl<K: Writable, V: Writable, D: Destination<K, V>> Sink<K, V> for PieceSink<'_, '_, D> {
+    fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
+        if !self.format.has_pieces() {
+            self.unused_mark = None;
+        }
+        self.format.encode(key, value, &mut self.outlet.piece.bytes)?;
+        // The buffer is often in the cache of the thread that last wrote it out.
+        prefetch_to_write(self.outlet.piece.bytes.as_ptr_range().end.wrapping_add(1024));
+        self.outlet.end_record()
+    }
+
+    fn begin_morsel(&mut self, morsel: u64) -> Result<()> {
+        self.outlet.begin_morsel(morsel);
+        Ok(())
+    }
+
+    fn begin_part(&mut self, part: usize) -> Result<()> {
+        self.drop_unused_mark();
+        self.outlet.begin_file(self.parts.file_of(part))
+    }
+
+    fn begin_group(&mut self, key: Option<(&[u8], &[u8])>) {
+        self.drop_unused_mark();
+        self.unused_mark = Some(self.outlet.piece.bytes.len());
+        mark_group(key, &mut self.outlet.piece.bytes);
+    }
+
+    fn end_morsel(&mut self) -> Result<()> {
+        self.drop_unused_mark();
+        self.outlet.end_morsel()
+    }
+}

@@ -1,0 +1,27 @@
+//! From the records that threads emit to the files of an output format.
+
+mod destination;
+mod ordered;
+mod parts;
+mod records;
+mod sink;
+
+pub(crate) use destination::{Destination, Typed};
+pub(crate) use ordered::{Files, Ordered, Sizes};
+pub(crate) use parts::{Format, Parts, TaskId};
+pub(crate) use records::{DescribeKey, Plain, plain_len, plain_records};
+pub(crate) use sink::Sink;
+
+use crate::runtime::Runtime;
+
+/// Orders the output of all of a job's threads.
+pub(crate) fn ordered<'o, Id: Clone + PartialEq>(
+    runtime: &'o Runtime,
+    files: &'o dyn Files<Id>,
+    first: Option<Id>,
+) -> mr_io::Result<Ordered<'o, Id>> {
+    let (budget, (usual, most)) = (&runtime.budget, runtime.budget.waiting_output());
+    let long_morsel = if budget.threads > 1 { 32 } else { u64::MAX };
+    let sizes = Sizes { piece: budget.write_size(), usual, most, long_morsel };
+    Ordered::new(files, first, &runtime.signal, &runtime.serial, sizes)
+}

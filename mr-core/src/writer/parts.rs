@@ -1,0 +1,108 @@
+//! The part files of a phase's tasks.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use mr_io::Result;
+use mr_io::output::{Layout, OutputDir, Piece, PieceWriter, TaskOutput};
+use parking_lot::Mutex;
+
+use super::ordered::Files;
+use super::records::DescribeKey;
+use crate::runtime::Runtime;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TaskId {
+    Map(usize),
+    Reduce(usize),
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            TaskId::Map(index) => write!(f, "m-{index:05}"),
+            TaskId::Reduce(index) => write!(f, "r-{index:05}"),
+        }
+    }
+}
+
+/// An output format with its types erased.
+pub(crate) trait Format: Sync {
+    fn layout(&self) -> Layout;
+
+    fn working_memory(&self) -> usize;
+
+    /// Whether threads encode its records. If not, they pass them to its one writer as Writables.
+    fn has_pieces(&self) -> bool;
+
+    fn prepare(&self, piece: &mut Piece) -> Result<()>;
+
+    fn open_pieces(
+        &self,
+        task: TaskOutput,
+        keys: Option<DescribeKey>,
+    ) -> Result<Box<dyn PieceWriter + '_>>;
+}
+
+pub(crate) struct Parts<'p> {
+    runtime: &'p Runtime,
+    dir: &'p Arc<OutputDir>,
+    pub format: &'p dyn Format,
+    /// `None` in a map-only job.
+    keys: Option<DescribeKey>,
+    opened: Mutex<BTreeSet<usize>>,
+    /// Takes the pieces in place of the files, which another process then writes.
+    pub divert: Option<&'p (dyn Fn() -> Box<dyn PieceWriter> + Sync)>,
+}
+
+impl<'p> Parts<'p> {
+    pub fn new(
+        runtime: &'p Runtime,
+        dir: &'p Arc<OutputDir>,
+        format: &'p dyn Format,
+        keys: Option<DescribeKey>,
+    ) -> Self {
+        Parts { runtime, dir, format, keys, opened: Mutex::default(), divert: None }
+    }
+
+    /// The file that a task's records go to.
+    pub fn file_of(&self, task: usize) -> usize {
+        if self.format.layout() == Layout::FixedNames { 0 } else { task }
+    }
+
+    pub fn output(&self, part: usize, threads: usize) -> TaskOutput {
+        self.opened.lock().insert(part);
+        TaskOutput::new(self.dir, self.name(&part), threads)
+    }
+
+    /// Gives each of these tasks a file, even if it had no records.
+    pub fn create_missing(&self, tasks: Range<usize>) -> Result<()> {
+        let missing: Vec<_> =
+            tasks.filter(|&task| !self.opened.lock().contains(&self.file_of(task))).collect();
+        let workers = missing.len() / 64;
+        self.runtime.for_each(workers, missing.into_iter(), |(), part| self.open(&part)?.close())
+    }
+}
+
+impl Files<usize> for Parts<'_> {
+    fn open(&self, &part: &usize) -> Result<Box<dyn PieceWriter + '_>> {
+        let task = self.output(part, self.runtime.budget.threads);
+        match self.divert {
+            Some(divert) => Ok(divert()),
+            None => self.format.open_pieces(task, self.keys),
+        }
+    }
+
+    fn prepare(&self, _: &usize, piece: &mut Piece) -> Result<()> {
+        self.format.prepare(piece)
+    }
+
+    fn name(&self, &part: &usize) -> String {
+        format!(
+            "part-{}",
+            if self.keys.is_some() { TaskId::Reduce(part) } else { TaskId::Map(part) }
+        )
+    }
+}
