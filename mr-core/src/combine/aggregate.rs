@@ -20,9 +20,6 @@ pub(crate) trait Accumulate<V: Writable>: Sync {
     /// Returns a bound on the heap memory that the state took on.
     fn add(&self, state: &mut Self::State, value: &[u8], scratch: &mut Vec<u8>) -> Result<usize>;
 
-    /// The same for another state, which is taken to hold `heap` bytes.
-    fn merge(&self, state: &mut Self::State, later: Self::State, heap: usize) -> Result<usize>;
-
     /// Whether adding has become so slow that the state should be written and started anew.
     fn is_full(&self, _state: &Self::State) -> bool {
         false
@@ -91,13 +88,6 @@ impl<V: Writable, A: Aggregate<V>> Accumulate<V> for Aggregating<A> {
     }
 
     #[inline(always)]
-    fn merge(&self, state: &mut A::State, later: A::State, heap: usize) -> Result<usize> {
-        let before = A::heap_size(state);
-        self.0.merge(state, later);
-        Ok(A::heap_size(state).zip(before).map_or(heap, |(now, before)| now.saturating_sub(before)))
-    }
-
-    #[inline(always)]
     fn write(&self, state: A::State, out: &mut Vec<u8>) -> Result<()> {
         <A::State as Writable>::write(&state, out)
     }
@@ -155,7 +145,7 @@ where
     #[inline(always)]
     fn add(&self, state: &mut Encoded, value: &[u8], scratch: &mut Vec<u8>) -> Result<usize> {
         scratch.clear();
-        Combining::merge(self, state, &[value], scratch)?;
+        self.merge(state, &[value], scratch)?;
         if state.len() == scratch.len() {
             state.copy_from_slice(scratch);
             return Ok(0);
@@ -164,10 +154,6 @@ where
         state.clear();
         state.extend_from_slice(scratch);
         Ok(heap_of(state) - before)
-    }
-
-    fn merge(&self, state: &mut Encoded, later: Encoded, _: usize) -> Result<usize> {
-        self.add(state, &later, &mut Vec::new())
     }
 
     /// Each merge decodes the whole state, so one that kept growing would take quadratic time.

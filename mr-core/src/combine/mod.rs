@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod exact;
+mod shards;
 mod sink;
 mod sum;
 mod table;

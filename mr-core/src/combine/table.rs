@@ -1,11 +1,15 @@
 //! A combiner's hash table, which grows for as long as it combines and the pool has room.
 
-use mr_io::Result;
+use mr_io::{Result, SortKey, Writable};
 
-use crate::key_table::{KeyTable, PROBE_BATCH};
+use super::aggregate::Accumulate;
+use crate::emit::PlainSink;
+use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, encode_named};
 use crate::memory::Reservation;
 use crate::shuffle::Shuffles;
 
+/// A table with more keys is out of the cache, and grows only if it is combining.
+pub(super) const TRIAL_KEYS: usize = 1 << 20;
 /// States on the heap, whose look-ups no prefetch hides, are kept past this only if they combine.
 const TRIAL_HEAP: usize = 1 << 20;
 
@@ -13,32 +17,97 @@ const TRIAL_HEAP: usize = 1 << 20;
 const SMALL_TABLE: usize = 1 << 16;
 const LARGE_TABLE: usize = 1 << 20;
 
+/// One thread's way from a table to the shuffle.
+pub(super) struct Outlet<'s, K: SortKey, A> {
+    pub accumulator: &'s A,
+    pub next: PlainSink<'s, K>,
+    pub shuffles: Shuffles<'s>,
+    /// How many more records go past the tables, since one was not combining.
+    pub bypass: u64,
+    pub scratch: Vec<u8>,
+}
+
+impl<K: SortKey, A> Outlet<'_, K, A> {
+    fn pass_on<V: Writable>(&mut self, name: &[u8], state: A::State) -> Result<()>
+    where
+        A: Accumulate<V>,
+    {
+        self.next.push(
+            |encoder| encoder.partition(&decode_named::<K>(name, &mut self.scratch)?),
+            |out| encode_named::<K>(name, out),
+            |out| self.accumulator.write(state, out),
+        )
+    }
+}
+
 pub(super) struct Table<S> {
     pub keys: KeyTable<S>,
     /// What the states hold on the heap.
     pub heap: usize,
     /// Those that were added since it was last empty.
-    pub records: u64,
+    records: u64,
     limit: usize,
-    /// With more keys it is out of the cache, and grows only if it is combining.
     trial_keys: usize,
-    memory: Reservation,
+    memory: Option<Reservation>,
 }
 
 impl<S: Default> Table<S> {
-    pub fn new(keys: KeyTable<S>, limit: usize, trial_keys: usize, shuffles: Shuffles<'_>) -> Self {
-        let memory = shuffles.named.runtime.account.reservation();
-        Table { keys, heap: 0, records: 0, limit, trial_keys, memory }
+    pub fn new(keys: KeyTable<S>, limit: usize, trial_keys: usize) -> Self {
+        Table { keys, heap: 0, records: 0, limit, trial_keys, memory: None }
+    }
+
+    /// Adds the pending records, after emptying it if it has no room for them.
+    #[inline(always)]
+    pub fn apply<K: SortKey, V: Writable>(
+        &mut self,
+        pending: &mut Pending,
+        outlet: &mut Outlet<'_, K, impl Accumulate<V, State = S>>,
+    ) -> Result<()> {
+        let mut has_room = self.make_room(pending.size(), outlet.shuffles)?;
+        if !has_room {
+            outlet.bypass += if self.combines() { 0 } else { 8 * self.records };
+            self.drain(outlet)?;
+            has_room = self.make_room(pending.size(), outlet.shuffles)?;
+        }
+        let (accumulator, Table { keys, heap, records, .. }) = (outlet.accumulator, &mut *self);
+        *records += pending.len() as u64;
+        pending.lookups::<K, _>(keys).try_for_each(
+            #[inline(always)]
+            |Lookup { probe, long_name, value, .. }| {
+                let (state, is_new) = keys.entry(probe, long_name);
+                if !is_new && !accumulator.is_full(state) {
+                    *heap += accumulator.add(state, value, &mut outlet.scratch)?;
+                    return Ok(());
+                }
+                let (started, taken) = accumulator.start(value)?;
+                *heap += taken;
+                let full = std::mem::replace(state, started);
+                if is_new {
+                    Ok(())
+                } else {
+                    probe.with_name(long_name, |name| outlet.pass_on(name, full))
+                }
+            },
+        )?;
+        if has_room { Ok(()) } else { self.drain(outlet) }
+    }
+
+    pub fn drain<K: SortKey, V: Writable>(
+        &mut self,
+        outlet: &mut Outlet<'_, K, impl Accumulate<V, State = S>>,
+    ) -> Result<()> {
+        (self.heap, self.records) = (0, 0);
+        self.keys.drain(|name, state| outlet.pass_on(name, state))
     }
 
     /// Whether it has taken half as many records again as it has keys.
-    pub fn combines(&self) -> bool {
+    fn combines(&self) -> bool {
         self.records > self.keys.len() as u64 / 2 * 3
     }
 
     /// Makes room for a batch of keys that take `incoming` bytes. If not, it is time to empty it.
     #[inline]
-    pub fn make_room(&mut self, incoming: usize, shuffles: Shuffles<'_>) -> Result<bool> {
+    fn make_room(&mut self, incoming: usize, shuffles: Shuffles<'_>) -> Result<bool> {
         let used = self.keys.memory() + self.heap + incoming;
         // A state on the heap costs about what shuffling three records does.
         let heap_pays = self.heap < TRIAL_HEAP || self.records > 3 * self.keys.len() as u64;
@@ -62,21 +131,17 @@ impl<S: Default> Table<S> {
         // The old slots are copied before the new ones are added.
         self.reserve(used + old.max(slots - old) * slot, shuffles)?;
         self.keys.grow_to(slots);
-        self.memory.shrink_to(used + (slots - old) * slot);
+        self.memory.iter_mut().for_each(|memory| memory.shrink_to(used + (slots - old) * slot));
         Ok(true)
-    }
-
-    /// Is called after its keys were drained.
-    pub fn emptied(&mut self) {
-        self.keys.forget_names();
-        (self.heap, self.records) = (0, 0);
     }
 
     /// Reserves a step more than is needed, so that the pool is seldom asked.
     #[inline]
     fn reserve(&mut self, bytes: usize, shuffles: Shuffles<'_>) -> Result<()> {
-        match bytes.checked_sub(self.memory.bytes()) {
-            Some(more @ 1..) => shuffles.grow(&mut self.memory, more + (64 << 10)),
+        let memory =
+            self.memory.get_or_insert_with(|| shuffles.named.runtime.account.reservation());
+        match bytes.checked_sub(memory.bytes()) {
+            Some(more @ 1..) => shuffles.grow(memory, more + (64 << 10)),
             _ => Ok(()),
         }
     }

@@ -162,7 +162,7 @@ impl<S: Default> KeyTable<S> {
     }
 
     #[inline(always)]
-    pub fn fetch_slot(&self, probe: &Probe) {
+    fn fetch_slot(&self, probe: &Probe) {
         // The slot may straddle two cache lines, and its neighbour is often needed too.
         let home = self.slots.as_ptr().wrapping_add(self.home(probe.hash));
         prefetch(home);
@@ -244,66 +244,53 @@ impl<S: Default> KeyTable<S> {
         )
     }
 
-    /// Empties the table into `take`, about in the order of the hashes. It gets each key's probe,
-    /// its name if that is long, and its state.
-    #[inline(always)]
-    pub fn drain<'t, E>(
-        &'t mut self,
-        mut take: impl FnMut(Probe, &'t [u8], S) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let slots = if std::mem::take(&mut self.len) > 0 { &mut self.slots[..] } else { &mut [] };
-        for slots in slots.chunks_mut(64) {
-            // A branch on each slot could not be predicted.
-            let mark = |mask, slot: &Slot<S>| mask << 1 | u64::from(slot.tail != 0);
-            for index in pending::bits(slots.iter().rfold(0, mark)) {
-                let Slot { head, tail, state } = std::mem::take(&mut slots[index]);
-                if tail >= LONG_MARK {
-                    let probe = Probe { head, tail: LONG_MARK, hash: head };
-                    take(probe, long_name_at(&self.long_names, tail), state)?;
-                } else {
-                    let hash = inline_hash(self.seeds, head, tail);
-                    take(Probe { head, tail, hash }, &[], state)?;
-                }
+    /// Empties the names and states into `take`, in no particular order.
+    pub fn drain<E>(&mut self, mut take: impl FnMut(&[u8], S) -> Result<(), E>) -> Result<(), E> {
+        if std::mem::take(&mut self.len) > 0 {
+            for slot in self.slots.iter_mut().filter(|slot| slot.tail != 0) {
+                let Slot { head, tail, state } = std::mem::take(slot);
+                with_name(&self.long_names, head, tail, |name| take(name, state))?;
             }
         }
+        self.long_names = PagedVec::new_in(Pages);
         Ok(())
-    }
-
-    /// Lets go of the long names, once what [`Self::drain`] lent has been used.
-    pub fn forget_names(&mut self) {
-        self.long_names.clear();
-        self.long_names.shrink_to(1 << 20);
     }
 
     /// Each name with its state, in no particular order.
     pub fn for_each(&self, mut visit: impl FnMut(&[u8], &S) -> Result<()>) -> Result<()> {
-        self.slots.iter().try_for_each(|&Slot { head, tail, ref state }| match tail {
-            0 => Ok(()),
-            LONG_MARK.. => visit(long_name_at(&self.long_names, tail), state),
-            _ => with_inline(head, tail, |name| visit(name, state)),
+        let mut used = self.slots.iter().filter(|slot| slot.tail != 0);
+        used.try_for_each(|it| {
+            with_name(&self.long_names, it.head, it.tail, |name| visit(name, &it.state))
         })
     }
 
     #[inline(always)]
+    pub fn state_at(&mut self, slot: usize) -> &mut S {
+        &mut self.slots[slot].state
+    }
+
+    /// The slot of an inline key if that is its home or the next, and whether it is. It takes no
+    /// branch: one collision is too common to predict.
+    #[inline(always)]
+    fn near_home(&self, probe: &Probe) -> (usize, bool) {
+        let holds = |slot: &Slot<S>| (slot.head ^ probe.head) | (slot.tail ^ probe.tail) == 0;
+        let home = self.home(probe.hash);
+        let is_taken = !holds(&self.slots[home]) & (self.slots[home].tail != 0);
+        let index = select_unpredictable(is_taken, self.after(home), home);
+        (index, holds(&self.slots[index]))
+    }
+
+    #[inline(always)]
     fn find(&self, probe: &Probe, long_name: &[u8]) -> (usize, bool) {
-        let mut index = self.home(probe.hash);
         if probe.is_long() {
-            return self.find_long(index, probe.head, long_name);
+            return self.find_long(self.home(probe.hash), probe.head, long_name);
         }
-        let differs = |slot: &Slot<S>| (slot.head ^ probe.head) | (slot.tail ^ probe.tail) != 0;
-        // One collision is too common to predict, so the first step takes no branch.
-        let home = &self.slots[index];
-        index = select_unpredictable(differs(home) & (home.tail != 0), self.after(index), index);
-        loop {
-            let slot = &self.slots[index];
-            if !differs(slot) {
-                return (index, true);
-            }
-            if slot.tail == 0 {
-                return (index, false);
-            }
+        let (mut index, mut is_found) = self.near_home(probe);
+        while !is_found && self.slots[index].tail != 0 {
             index = self.after(index);
+            is_found = (self.slots[index].head, self.slots[index].tail) == (probe.head, probe.tail);
         }
+        (index, is_found)
     }
 
     #[inline(never)]
@@ -330,6 +317,15 @@ impl<S: Default> KeyTable<S> {
     #[inline(always)]
     fn after(&self, index: usize) -> usize {
         if index + 1 == self.slots.len() { 0 } else { index + 1 }
+    }
+}
+
+#[inline(always)]
+fn with_name<T>(long_names: &[u8], head: u64, tail: u64, take: impl FnOnce(&[u8]) -> T) -> T {
+    if tail >= LONG_MARK {
+        take(long_name_at(long_names, tail))
+    } else {
+        with_inline(head, tail, take)
     }
 }
 
@@ -377,14 +373,12 @@ mod tests {
                 for Lookup { probe, long_name, .. } in pending.lookups::<&[u8], _>(&table) {
                     *table.entry(probe, long_name).0 += 1;
                 }
-                pending.clear();
+                pending.clear(0);
             }
             assert_eq!(table.len(), expected.len());
-            let drained = table.drain(|probe, long_name, count| {
-                match probe.with_name(long_name, |name| expected.remove(name)) {
-                    Some(expected) if expected == count => Ok(()),
-                    other => Err((count, other)),
-                }
+            let drained = table.drain(|name, count| match expected.remove(name) {
+                Some(expected) if expected == count => Ok(()),
+                other => Err((name.to_vec(), count, other)),
             });
             assert_eq!((drained, expected.len()), (Ok(()), 0));
         }

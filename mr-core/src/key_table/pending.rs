@@ -15,6 +15,8 @@ pub(crate) struct Pending {
     len: usize,
     /// A bit for each key that is too long to be inline.
     long: u64,
+    /// Whether all probes are complete.
+    is_probed: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,7 +40,13 @@ pub(crate) struct Lookup<'p> {
 
 impl Default for Pending {
     fn default() -> Self {
-        Pending { bytes: Vec::new(), waiting: [Waiting::default(); PROBE_BATCH], len: 0, long: 0 }
+        Pending {
+            bytes: Vec::new(),
+            waiting: [Waiting::default(); PROBE_BATCH],
+            len: 0,
+            long: 0,
+            is_probed: false,
+        }
     }
 }
 
@@ -90,15 +98,67 @@ impl Pending {
         Ok(())
     }
 
-    /// The keys, with equal ones in their order. The long ones come last: a branch on the length
-    /// can then be predicted, and their names have time to be fetched.
+    /// Adds a record of another batch, for a table that hashes alike. There must be room.
+    #[inline(always)]
+    pub fn push_probed(&mut self, &Lookup { probe, long_name, value, .. }: &Lookup<'_>) {
+        let start = self.bytes.len();
+        if probe.is_long() {
+            self.bytes.extend_from_slice(long_name);
+            self.long |= 1 << self.len;
+        }
+        let value_start = self.bytes.len();
+        // Most values are one number, for which a call to `memcpy` would dominate.
+        match <[u8; 8]>::try_from(value) {
+            Ok(number) => self.bytes.extend_from_slice(&number),
+            Err(_) => self.bytes.extend_from_slice(value),
+        }
+        self.waiting[self.len] =
+            Waiting { probe: *probe, start, value: value_start, end: self.bytes.len() };
+        (self.len, self.is_probed) = (self.len + 1, true);
+    }
+
+    /// All keys, once their slots have been asked for.
     #[inline(always)]
     pub fn lookups<K: SortKey, S: Default>(
         &mut self,
         table: &KeyTable<S>,
     ) -> impl Iterator<Item = Lookup<'_>> + use<'_, K, S> {
-        let mut inline = self.fetch::<K, S>(table);
-        let (bytes, waiting, mut long) = (&self.bytes[..], &self.waiting, self.long);
+        self.fetch::<K, S>(table);
+        self.select(u64::MAX)
+    }
+
+    /// Returns a bit for each key that a table in the cache has, and sets its slot. A few that are
+    /// far from their home are missed.
+    #[inline(always)]
+    pub fn find_near_home<K: SortKey, S: Default>(
+        &mut self,
+        table: &KeyTable<S>,
+        slots: &mut [usize; PROBE_BATCH],
+    ) -> u64 {
+        self.probe::<K, S>(table);
+        let mut found = 0;
+        for (index, (waiting, slot)) in self.waiting[..self.len].iter().zip(&mut *slots).enumerate()
+        {
+            let is_found;
+            (*slot, is_found) = table.near_home(&waiting.probe);
+            found |= u64::from(is_found) << index;
+        }
+        for index in bits(self.long) {
+            let Waiting { probe, start, value, .. } = self.waiting[index];
+            let is_found;
+            (slots[index], is_found) = table.find(&probe, &self.bytes[start..value]);
+            found = found & !(1 << index) | u64::from(is_found) << index;
+        }
+        found
+    }
+
+    /// The keys with these bits, with equal ones in their order. The long ones come last: a branch
+    /// on the length can then be predicted, and their names have time to be fetched.
+    #[inline(always)]
+    pub fn select(&self, mask: u64) -> impl Iterator<Item = Lookup<'_>> {
+        let mask = mask & u64::MAX.unbounded_shr((PROBE_BATCH - self.len) as u32);
+        let (bytes, waiting) = (&self.bytes[..], &self.waiting);
+        let (mut inline, mut long) = (mask & !self.long, mask & self.long);
         std::iter::from_fn(
             #[inline(always)]
             move || {
@@ -115,18 +175,29 @@ impl Pending {
         )
     }
 
-    pub fn clear(&mut self) {
+    /// Empties it, and keeps no more than `capacity` of its buffer.
+    pub fn clear(&mut self, capacity: usize) {
         self.bytes.clear();
-        self.bytes.shrink_to(1 << 16);
-        (self.len, self.long) = (0, 0);
+        self.bytes.shrink_to(capacity);
+        (self.len, self.long, self.is_probed) = (0, 0, false);
     }
 
-    /// Completes the probes and asks for their slots. Returns a bit for each inline key.
+    /// Asks for the slots of all keys.
     ///
     /// A fetch holds up all behind it until its address is translated, so the loops are kept short:
     /// the processor then has many in view at once.
     #[inline(never)]
-    fn fetch<K: SortKey, S: Default>(&mut self, table: &KeyTable<S>) -> u64 {
+    fn fetch<K: SortKey, S: Default>(&mut self, table: &KeyTable<S>) {
+        if !self.is_probed {
+            self.probe::<K, S>(table);
+        }
+        self.waiting[..self.len].iter().for_each(|waiting| table.fetch_slot(&waiting.probe));
+        bits(self.long).for_each(|index| table.fetch_long_name(&self.waiting[index].probe));
+    }
+
+    /// Completes the probes.
+    #[inline(always)]
+    fn probe<K: SortKey, S: Default>(&mut self, table: &KeyTable<S>) {
         let (bytes, waiting) = (&self.bytes[..], &mut self.waiting[..self.len]);
         for (index, Waiting { probe, start, value, .. }) in waiting.iter_mut().enumerate() {
             if !K::IS_STRING {
@@ -142,9 +213,6 @@ impl Pending {
             let Waiting { probe, start, value, .. } = &mut waiting[index];
             *probe = table.probe_long(&bytes[*start..*value]);
         }
-        waiting.iter().for_each(|waiting| table.fetch_slot(&waiting.probe));
-        bits(self.long).for_each(|index| table.fetch_long_name(&waiting[index].probe));
-        u64::MAX.unbounded_shr((PROBE_BATCH - self.len) as u32) & !self.long
     }
 }
 
@@ -157,6 +225,6 @@ fn take_lowest(mask: &mut u64) -> Option<usize> {
 }
 
 #[inline(always)]
-pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || take_lowest(&mut mask))
 }

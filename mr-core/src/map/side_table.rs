@@ -129,7 +129,7 @@ impl<K: SortKey, V: Writable> Loading<'_, K, V> {
             extend(values, value);
             Ok(())
         });
-        self.pending.clear();
+        self.pending.clear(1 << 17);
         inserted
     }
 }
@@ -224,7 +224,7 @@ impl<R> Waiting<R> {
                 prefetch(bytes.wrapping_add(16));
             },
         );
-        self.keys.clear();
+        self.keys.clear(1 << 17);
         for ((offset, record), &value) in self.records.drain(..).zip(&values) {
             let value = if value == ABSENT { None } else { Some(side.value_at(value)?) };
             visit(offset, Ok((record, value)))?;

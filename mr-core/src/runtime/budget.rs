@@ -86,7 +86,7 @@ impl Budget {
 
     /// Output that waits for its turn to be written: as a rule, and behind a long morsel.
     pub fn waiting_output(&self) -> (usize, usize) {
-        let at_most = |each| self.scaled((self.memory / 16).min(self.threads.saturating_mul(each)));
-        (at_most(4 * MIB), at_most(32 * MIB))
+        let at_most = |bytes: usize| self.scaled(bytes.min(self.memory / 16));
+        (at_most(8 * MIB), at_most(self.threads.saturating_mul(32 * MIB)))
     }
 }

@@ -111,6 +111,13 @@ impl Store {
 
     /// Adds one block, whose payload is these parts, and returns its offset.
     pub fn append_block(&self, parts: &[&[u8]]) -> Result<u64> {
+        if parts.iter().all(|part| part.len() < 64 << 10) {
+            let mut whole = Vec::new();
+            block::push(&mut whole, |out| {
+                parts.iter().for_each(|part| out.extend_from_slice(part))
+            });
+            return self.append_blocks(&mut whole);
+        }
         let mut header = block::header(parts);
         let offset = self.len.fetch_add(block::size(&header) as u64, Relaxed);
         block::place(&mut header, offset);

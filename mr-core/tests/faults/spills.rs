@@ -100,7 +100,7 @@ fn spills_go_beside_the_output_and_take_about_twice_the_shuffle_at_most() {
         let space = |file: &File| file.metadata().unwrap().blocks() * 512;
         peak.fetch_max(spill_files(&scene.dir).iter().map(space).sum(), Relaxed);
     };
-    let job = Job::new("space").threads(1).memory(16 << 20).shrink_buffers(192);
+    let job = Job::new("space").threads(1).memory(16 << 20).shrink_buffers(256);
     let padding = [1_u8; 200];
     let report = job
         .map(TextInput::new(&scene.input), |line, out| out.emit(line, &padding[..]))

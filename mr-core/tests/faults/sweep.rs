@@ -58,8 +58,8 @@ fn sweep(scene: &Scene, job: Job, overwrite: bool, run: impl Fn(Job) -> Result<R
 #[test]
 fn a_sort_that_merges_in_several_passes() {
     for (threads, overwrite) in [(1, true), (3, false)] {
-        let scene = Scene::alone(500);
-        let job = spilling(threads).split_size(300).shrink_buffers(40_000).reducers(2);
+        let scene = Scene::alone(150);
+        let job = spilling(threads).split_size(300).shrink_buffers(100_000).reducers(2);
         let counters = sweep(&scene, job, overwrite, |job| scene.sort(job)).counters;
         assert!(counters.spilled_records > 2 * counters.map_output_records, "{counters:?}");
     }
@@ -91,7 +91,11 @@ fn a_chain_with_a_dataset_rejects_and_named_outputs() {
     let digits = FilePerKey::<u32, ()>::new("digits", TextOutput::default()).unwrap();
     for (threads, overwrite) in [(1, false), (2, true)] {
         let scene = Scene::alone(100);
-        let job = spilling(threads).shrink_buffers(1 << 16).split_size(150).temp_dir(&scene.dir).skip_bad(1);
+        let job = spilling(threads)
+            .shrink_buffers(1 << 16)
+            .split_size(150)
+            .temp_dir(&scene.dir)
+            .skip_bad(1);
         let report = sweep(&scene, job, overwrite, |job| {
             let counts = job.clone().map(TextInput::new(&scene.input), |line, out| {
                 out.emit(99_u32.checked_div(line.parse()?).ok_or("zero")?, 1_u64);

@@ -102,7 +102,8 @@ impl Members {
 
     /// A window takes memory only as it fills, so a small file may declare any.
     fn check_window(&mut self) -> Result<()> {
-        let (held, most) = (self.decode.held(self.written), self.window as u64 + STATE_SIZE);
+        let (held, most) =
+            (self.decode.held(self.written), (self.window as u64).saturating_add(STATE_SIZE));
         if held <= self.loan.1 {
             return Ok(());
         }
