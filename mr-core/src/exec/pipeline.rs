@@ -61,6 +61,8 @@ pub(crate) struct Reducers {
     pub describe_key: DescribeKey,
 }
 
+type AddRuns<'a> = &'a dyn Fn(&Shuffle<'_>) -> Result<()>;
+
 /// What this process is to do of a job.
 #[derive(Clone)]
 pub(crate) struct Execution<'e> {
@@ -69,7 +71,7 @@ pub(crate) struct Execution<'e> {
     pub reducers: usize,
     pub partitions: Range<usize>,
     /// Adds the runs that other processes have sorted, in place of mapping.
-    pub runs: Option<&'e dyn Fn(&Shuffle<'_>) -> Result<()>>,
+    pub runs: Option<AddRuns<'e>>,
     /// See [`MapPhase::into_shuffle`].
     pub digest: Option<&'e AtomicU64>,
 }

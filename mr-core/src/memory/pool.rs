@@ -46,7 +46,9 @@ struct State {
 
 /// The size of each cache, by its owner's address.
 #[derive(Default)]
-pub(crate) struct Caches(Mutex<BTreeMap<usize, (usize, Weak<dyn Evict>)>>);
+pub(crate) struct Caches(Mutex<BTreeMap<usize, Cache>>);
+
+type Cache = (usize, Weak<dyn Evict>);
 
 impl Caches {
     fn bytes(&self) -> usize {
