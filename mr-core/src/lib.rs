@@ -95,6 +95,8 @@ mod manual {
         input: "docs/input.md",
         jobs: "docs/jobs.md",
         output: "docs/output.md",
+        #[cfg(feature = "parquet")]
+        parquet: "docs/parquet.md",
         s3: "docs/s3.md",
         sequence_files: "docs/sequence-files.md",
         tutorial: "docs/tutorial.md",

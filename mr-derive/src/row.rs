@@ -1,4 +1,4 @@
-//! Generates `Row` and `ToFields`.
+//! Generates `Row`, `ToFields`, and the traits of typed columns.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -25,11 +25,16 @@ pub fn expand_row(model: &Model, errors: &mut Errors) -> TokenStream {
             quote!(__fields.field::<#ty>()?)
         })
     });
+    // A struct with a list in it is no row of text, but it still has typed columns.
+    let fields = model.fields().map(|field| forms[1].apply(&field.ty));
+    let typed = expand_typed(model, &forms, errors);
     let parse = errors.or_placeholder(quote!(::core::result::Result::Ok(#(#values)*)));
     quote! {
         #[automatically_derived]
         impl<#params> #krate::Row for #named
-        where #bounds #(#types: 'static + for<#lifetime> #krate::row::FromField<#lifetime>,)*
+        where
+            #bounds #(#types: 'static,)*
+            #(for<#lifetime> #fields: #krate::row::FromField<#lifetime>,)*
         {
             type At<#lifetime> = #borrowed;
             const FIELDS: &'static [&'static str] = &[#(#names),*];
@@ -42,6 +47,99 @@ pub fn expand_row(model: &Model, errors: &mut Errors) -> TokenStream {
             }
         }
         #to_fields
+        #krate::__if_table! { #typed }
+    }
+}
+
+/// Generates `FromRow`, `FromCell` and `ToCell`. Each holds only if it does for every field, and the
+/// `for` in its bounds puts off that check until it is used.
+fn expand_typed(model: &Model, forms: &[Substitution; 2], errors: &Errors) -> TokenStream {
+    if !errors.is_empty() {
+        return TokenStream::new();
+    }
+    let (krate, lifetime) = (&model.krate, generics::borrow_lifetime());
+    let (table, result) = (quote!(#krate::table), quote!(#krate::Result));
+    let [named, borrowed] = forms.each_ref().map(|form| form.type_of(model));
+    let (params, declared) = (generics::impl_params(model), forms[0].bounds(model, None));
+    let statics = model.generics.type_params().map(|param| &param.ident);
+    let bounds = quote!(#declared #(#statics: 'static,)*);
+    let types: Vec<_> = model.fields().map(|field| forms[1].apply(&field.ty)).collect();
+    let any = Substitution::of_lifetimes(model, "__any");
+    let any: Vec<_> = model.fields().map(|field| any.apply(&field.ty)).collect();
+    let reads = quote!(#bounds #(for<'__any> #any: #table::FromCell<'__any>,)*);
+    let names: Vec<_> = model.fields().map(column_name).collect();
+    let members: Vec<_> = model.fields().map(|field| &field.member).collect();
+    let indexes = 0..members.len();
+    let columns = quote!([#(#table::column_of::<#types>(#names)),*]);
+    let (ok, vec) = (quote!(::core::result::Result::Ok), quote!(::std::vec::Vec));
+    let value = model.variants.iter().map(|variant| {
+        variant.with(|field| {
+            let name = column_name(field);
+            quote!(#table::read_field(::core::iter::Iterator::next(&mut __cells), #name)?)
+        })
+    });
+    let statics = model.fields().map(|field| forms[0].apply(&field.ty));
+    quote! {
+        #[automatically_derived]
+        impl<#params> #table::FromRow for #named where #reads {
+            type At<#lifetime> = #borrowed;
+
+            fn match_fields(__matcher: &mut #table::Matcher<'_>) -> #result<()> {
+                #(__matcher.field::<#statics>(#names)?;)*
+                #ok(())
+            }
+
+            #[inline(always)]
+            fn from_cells<#lifetime>(
+                mut __cells: impl ::core::iter::Iterator<Item = #table::Cell<#lifetime>>,
+            ) -> #result<Self::At<#lifetime>, #krate::BoxError> {
+                #ok(#(#value)*)
+            }
+        }
+
+        #[automatically_derived]
+        impl<#lifetime, #params> #table::FromCell<#lifetime> for #borrowed where #reads {
+            fn accepts(__ty: &#table::Type) -> ::core::primitive::bool {
+                ::core::matches!(__ty, #table::Type::Struct(_))
+            }
+
+            fn select(
+                __ty: &#table::Type,
+                __matcher: &mut #table::Matcher<'_>,
+            ) -> #result<::core::option::Option<#table::Type>> {
+                __matcher.nested::<#named>(__ty)
+            }
+
+            #[inline]
+            fn from_cell(__cell: #table::Cell<#lifetime>) -> #result<Self, #krate::BoxError> {
+                <#named as #table::FromRow>::from_cells(#table::nested_cells(__cell)?)
+            }
+        }
+
+        #[automatically_derived]
+        impl<#lifetime, #params> #table::ToCell for #borrowed
+        where #bounds #(for<'__any> #any: #table::ToCell,)*
+        {
+            fn column_type() -> #table::Type {
+                #table::Type::Struct(::std::vec!#columns)
+            }
+
+            #[inline]
+            fn write_cell(&self, __ty: &#table::Type, __out: &mut #vec<u8>) -> #result<()> {
+                #(#table::write_nested(&self.#members, &__ty.children()[#indexes], __out)?;)*
+                #ok(())
+            }
+
+            fn add_columns(_: &::core::primitive::str, __columns: &mut #vec<#table::Column>) {
+                ::core::iter::Extend::extend(__columns, #columns);
+            }
+
+            #[inline(always)]
+            fn push_cells(&self, __row: &mut #table::RowBuilder<'_, '_>) -> #result<()> {
+                #(#table::ToCell::push_cell(&self.#members, __row)?;)*
+                #ok(())
+            }
+        }
     }
 }
 

@@ -33,9 +33,10 @@ pub fn borrow_for_batch(bytes: usize) -> Result<()> {
 /// A file with no name in the job's temporary directory, for what does not fit any loan.
 #[cfg(feature = "parquet")]
 pub(crate) fn temp_file() -> Result<std::fs::File> {
-    let dir = LENDER.is_set().then(|| LENDER.with(|lender| lender.temp_dir()));
-    let dir = dir.unwrap_or_else(|| Ok(std::env::temp_dir()))?;
-    crate::fs::attempt("create a file", &dir, || tempfile::tempfile_in(&dir))
+    if LENDER.is_set() {
+        return LENDER.with(|lender| lender.temp_file());
+    }
+    crate::fs::attempt("create a temporary file", &std::env::temp_dir(), tempfile::tempfile)
 }
 
 /// The engine's side of [`borrow`] and [`borrow_for_batch`].
@@ -45,9 +46,7 @@ pub trait Lender {
 
     fn lend_for_batch(&self, bytes: usize) -> Result<()>;
 
-    fn temp_dir(&self) -> Result<std::path::PathBuf> {
-        Ok(std::env::temp_dir())
-    }
+    fn temp_file(&self) -> Result<std::fs::File>;
 }
 
 // A loan belongs to the thread that waits for it, and threads may take turns on one reader.

@@ -122,6 +122,10 @@ impl Borrower<'_> {
 }
 
 impl Lender for Borrower<'_> {
+    fn temp_file(&self) -> Result<std::fs::File> {
+        crate::os::unnamed_file(&self.shuffles.named.runtime.temp_dir)
+    }
+
     fn lend(&self, bytes: usize) -> Result<Box<dyn Any + Send + Sync>> {
         let mut loan = self.loan(&self.loans.readers);
         if bytes > COVERED {

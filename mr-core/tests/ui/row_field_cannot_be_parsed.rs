@@ -5,4 +5,6 @@ struct Order {
     size: (u32, u32),
 }
 
-fn main() {}
+fn main() {
+    mr_core::input::RowInput::<Order>::new("orders");
+}

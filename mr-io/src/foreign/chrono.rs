@@ -31,6 +31,16 @@ fn join_instant((seconds, nanos): (i64, u32)) -> Option<DateTime<Utc>> {
 }
 
 #[inline]
+fn split_civil(civil: &NaiveDateTime) -> (i64, u32) {
+    split_instant(&civil.and_utc())
+}
+
+#[inline]
+fn join_civil(stored: (i64, u32)) -> Option<NaiveDateTime> {
+    join_instant(stored).map(|instant| instant.naive_utc())
+}
+
+#[inline]
 fn with_offset(instant: (i64, u32), offset: i32) -> Option<DateTime<FixedOffset>> {
     Some(join_instant(instant)?.with_timezone(&FixedOffset::east_opt(offset)?))
 }
@@ -43,11 +53,7 @@ fn join_duration((seconds, nanos): (i64, i32)) -> Option<TimeDelta> {
 stands_for!(NaiveDate as i32, "date", NaiveDate::to_epoch_days, NaiveDate::from_epoch_days);
 stands_for!(NaiveTime as (u32, u32), "time", split_time, join_time);
 stands_for!(DateTime<Utc> as (i64, u32), "instant", split_instant, join_instant);
-stands_for! {
-    NaiveDateTime as (i64, u32), "datetime",
-    |civil: &NaiveDateTime| split_instant(&civil.and_utc()),
-    |stored| join_instant(stored).map(|instant| instant.naive_utc())
-}
+stands_for!(NaiveDateTime as (i64, u32), "datetime", split_civil, join_civil);
 stands_for! {
     TimeDelta as (i64, i32), "duration",
     |delta: &TimeDelta| (delta.num_seconds(), delta.subsec_nanos()),
@@ -146,4 +152,17 @@ field! {
     TimeDelta,
     parse: parse_duration,
     print: |delta, out| out.text(Text::new().duration(delta.num_seconds(), delta.subsec_nanos()).bytes())
+}
+
+#[cfg(feature = "table")]
+mod columns {
+    use super::*;
+    use crate::table::typed::scalar::time_columns;
+
+    time_columns! {
+        date: NaiveDate, NaiveDate::to_epoch_days, NaiveDate::from_epoch_days;
+        time: NaiveTime, split_time, join_time;
+        civil: NaiveDateTime, split_civil, join_civil;
+        instant: DateTime<Utc>, split_instant, join_instant;
+    }
 }

@@ -189,3 +189,16 @@ field! {
     parse: |text| SignedDuration::try_from_nanos_i128(duration::parse(text)?).ok_or(duration::TOO_LONG),
     print: |span, out| out.text(Text::new().duration(span.as_secs(), span.subsec_nanos()).bytes())
 }
+
+#[cfg(feature = "table")]
+mod columns {
+    use super::*;
+    use crate::table::typed::scalar::time_columns;
+
+    time_columns! {
+        date: Date, split_date, join_date;
+        time: Time, split_time, join_time;
+        civil: DateTime, split_civil, join_civil;
+        instant: Timestamp, split_instant, join_instant;
+    }
+}

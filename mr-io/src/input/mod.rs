@@ -29,6 +29,8 @@ pub use paths::Paths;
 pub use print::print_text;
 #[cfg(feature = "csv")]
 pub use rows::CsvInput;
+#[cfg(feature = "table")]
+pub(crate) use rows::names;
 pub use rows::{RowBatch, RowInput, RowReader};
 pub use source::{Source, SourceReader};
 #[cfg(feature = "csv")]

@@ -110,20 +110,3 @@ pub fn copy_short<const BLOCK: usize>(from: &[u8], len: usize, to: &mut [u8]) {
         _ => to[..len].copy_from_slice(&from[..len]),
     }
 }
-
-/// Runs `$body` with `$name` as a constant if it is a common width, so that a copy is one move.
-macro_rules! with_width {
-    ($name:ident, $body:expr) => {
-        with_width!($name, $body, 1 4 8 16)
-    };
-    ($name:ident, $body:expr, $($width:literal)*) => {
-        match $name {
-            $($width => {
-                let $name: usize = $width;
-                $body
-            })*
-            _ => $body,
-        }
-    };
-}
-pub(super) use with_width;

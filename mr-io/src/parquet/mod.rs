@@ -1,5 +1,6 @@
 //! Parquet files, as input and as output.
 //!
+//! [`ParquetInput`] and [`ParquetOutput`](struct@ParquetOutput) take structs with `#[derive(Row)]`.
 //! [`ParquetTableInput`] and [`ParquetTableOutput`] take any columns, as the rows of
 //! [`table`](crate::table).
 
@@ -16,8 +17,8 @@ mod schema;
 mod thrift;
 mod write;
 
-pub use read::{ParquetBatch, ParquetReader, ParquetTableInput};
-pub use write::{ParquetOutput, ParquetTableOutput};
+pub use read::{ParquetBatch, ParquetInput, ParquetReader, ParquetTableInput};
+pub use write::{Columnar, ParquetOutput, ParquetTableOutput};
 
 use crate::{Error, ErrorKind};
 

@@ -44,6 +44,10 @@ pub fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
     take_varint(bytes).map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
 }
 
+pub fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
 #[inline]
 pub fn write_varint(mut number: u64, mut push: impl FnMut(u8)) {
     while number >= 0x80 {

@@ -15,3 +15,18 @@ pub(crate) use parse::excerpt;
 pub use parse::{FieldSource, FromField, Row, fields};
 pub use print::{FieldWriter, ToFields};
 pub use words::{Words, words};
+
+/// Keeps what `#[derive(Row)]` generates for typed columns, which only the `table` feature has.
+#[cfg(feature = "table")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_table {
+    ($($tokens:tt)*) => { $($tokens)* };
+}
+
+#[cfg(not(feature = "table"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_table {
+    ($($tokens:tt)*) => {};
+}

@@ -1,6 +1,7 @@
 //! Makes a row from its cells.
 
-use super::{Cell, Schema, TableRow, Value};
+use super::cell::with_width;
+use super::{Cell, Column, Schema, TableRow, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// Takes a cell for each column, in order. [`Schema::build_row`] starts one.
@@ -20,6 +21,12 @@ impl<'s, 'b> RowBuilder<'s, 'b> {
         let start = out.len();
         out.resize(start + schema.fixed_len(), 0);
         RowBuilder { schema, out, start, next: 0 }
+    }
+
+    /// The column that the next cell is for.
+    #[inline(always)]
+    pub(super) fn next_column(&self) -> &'s Column {
+        &self.schema.columns()[self.next]
     }
 
     /// Adds a cell from its bytes, as the column's [`Type`](super::Type) describes them, or a null.
@@ -48,7 +55,9 @@ impl<'s, 'b> RowBuilder<'s, 'b> {
         write(self.out)?;
         if let Some(width) = slot.width {
             assert!(self.out.len() - end == width, "a cell is as wide as its type");
-            self.out.copy_within(end.., self.start + slot.offset);
+            let (row, cell) = self.out.split_at_mut(end);
+            let slot = &mut row[self.start + slot.offset..];
+            with_width!(width, slot[..width].copy_from_slice(&cell[..width]));
             self.out.truncate(end);
         }
         self.end_cell(slot.width.is_none().then_some(slot.offset));
@@ -62,7 +71,7 @@ impl<'s, 'b> RowBuilder<'s, 'b> {
             self.push(None);
             return Ok(());
         }
-        let column = &self.schema.columns()[self.next];
+        let column = self.next_column();
         self.push_with(|out| {
             value.write_as(&column.ty, out).ok_or_else(|| {
                 let (name, ty) = (&column.name, &column.ty);
@@ -75,7 +84,7 @@ impl<'s, 'b> RowBuilder<'s, 'b> {
     /// Adds a cell of another row: a copy if it has the column's type, and otherwise its value.
     #[inline]
     pub fn push_cell(&mut self, cell: Cell<'_>) -> Result<()> {
-        if *cell.ty != self.schema.columns()[self.next].ty {
+        if *cell.ty != self.next_column().ty {
             return self.push_value(cell.value());
         }
         self.push(cell.bytes);

@@ -78,6 +78,23 @@ pub(crate) fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
     *bytes.first_chunk().expect("a cell is as wide as its type")
 }
 
+/// Runs `$body` with `$name` as a constant if it is a common width, so that a copy is one move.
+macro_rules! with_width {
+    ($name:ident, $body:expr) => {
+        with_width!($name, $body, 1 4 8 16)
+    };
+    ($name:ident, $body:expr, $($width:literal)*) => {
+        match $name {
+            $($width => {
+                let $name: usize = $width;
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+pub(crate) use with_width;
+
 /// A signed integer of 4, 8 or 16 bytes.
 #[inline(always)]
 fn signed(bytes: &[u8]) -> i128 {
@@ -146,38 +163,26 @@ fn half_to_f32(half: u16) -> f32 {
 
 impl Value<'_> {
     /// Appends the bytes of a cell of type `ty` that holds exactly this value, if there is one.
+    #[inline(always)]
     pub(crate) fn write_as(&self, ty: &Type, out: &mut Vec<u8>) -> Option<()> {
-        let exactly = |number: i128, unit: i128| (number % unit == 0).then_some(number / unit);
         let mut put = |bytes: &[u8]| {
             ty.width().is_none_or(|width| width == bytes.len()).then(|| out.extend(bytes))
         };
-        let mut integer = |number: i128, bits: u32, signed: bool| {
-            let rest = number >> (bits - u32::from(signed));
-            let bytes = [number, number >> 127].map(i128::to_le_bytes);
-            (rest == 0 || signed && rest == -1).then_some(())?;
-            put(&bytes.as_flattened()[..ty.width()?])
-        };
         match (self, ty) {
             (&Value::Int(number), &Type::Int { bits, signed }) => {
-                integer(number, bits.into(), signed)
+                let rest = number >> (bits - u8::from(signed));
+                (rest == 0 || signed && rest == -1).then(|| write_integer(number, ty, out))
             }
-            (&Value::Int(digits), Type::Decimal { .. }) => {
-                Value::Decimal { digits, scale: 0 }.write_as(ty, out)
-            }
-            (&Value::Decimal { digits, scale: from }, &Type::Decimal { precision, scale }) => {
-                let factor = 10_i128.checked_pow(from.abs_diff(scale).into())?;
-                let digits = if from < scale {
-                    digits.checked_mul(factor)
-                } else {
-                    exactly(digits, factor)
-                }?;
-                let limit = 10_u128.saturating_pow(precision.into());
-                integer((digits.unsigned_abs() < limit).then_some(digits)?, 128, true)
-            }
-            (&Value::Date(days), Type::Date) => integer(days.into(), 32, true),
+            (&Value::Int(digits), Type::Decimal { .. }) => write_decimal(digits, 0, ty, out),
+            (&Value::Decimal { digits, scale }, _) => write_decimal(digits, scale, ty, out),
+            (Value::Date(days), Type::Date) => put(&days.to_le_bytes()),
             (&Value::Time(nanos), Type::Time { unit, .. })
-            | (&Value::Timestamp { nanos, .. }, Type::Timestamp { unit, .. }) => {
-                integer(exactly(nanos, unit.nanos().into())?, 8 * ty.width()? as u32, true)
+                if (0..=NANOS_PER_DAY).contains(&nanos) =>
+            {
+                exactly(nanos, unit.nanos().into()).map(|units| write_integer(units, ty, out))
+            }
+            (&Value::Timestamp { nanos, .. }, Type::Timestamp { unit, .. }) => {
+                put(&i64::try_from(exactly(nanos, unit.nanos().into())?).ok()?.to_le_bytes())
             }
             (&Value::Timestamp { nanos, .. }, Type::Int96) => {
                 let day = i32::try_from(nanos.div_euclid(NANOS_PER_DAY) + JULIAN_EPOCH).ok()?;
@@ -205,4 +210,39 @@ impl Value<'_> {
             _ => None,
         }
     }
+}
+
+/// The quotient, if nothing remains.
+#[inline(always)]
+fn exactly(number: i128, unit: i128) -> Option<i128> {
+    // Dividing 128 bits is a slow call.
+    match (i64::try_from(number), u32::try_from(unit).map(i64::from)) {
+        (Ok(number), Ok(unit)) => (number % unit == 0).then(|| (number / unit).into()),
+        _ => (number % unit == 0).then(|| number / unit),
+    }
+}
+
+#[inline(always)]
+fn write_integer(number: i128, ty: &Type, out: &mut Vec<u8>) {
+    let (bytes, width) = ([number, number >> 127].map(i128::to_le_bytes), ty.width().unwrap_or(0));
+    with_width!(width, out.extend_from_slice(&bytes.as_flattened()[..width]));
+}
+
+#[inline]
+fn write_decimal(digits: i128, from: u8, ty: &Type, out: &mut Vec<u8>) -> Option<()> {
+    const POWERS_OF_TEN: &[i128; 39] = &{
+        let (mut powers, mut exponent) = ([0; _], 0);
+        while exponent < powers.len() {
+            powers[exponent] = 10_i128.pow(exponent as u32);
+            exponent += 1;
+        }
+        powers
+    };
+    let &Type::Decimal { precision, scale } = ty else { return None };
+    let factor = *POWERS_OF_TEN.get(usize::from(from.abs_diff(scale)))?;
+    let digits = if from <= scale { digits.checked_mul(factor) } else { exactly(digits, factor) }?;
+    let limit = POWERS_OF_TEN.get(usize::from(precision));
+    limit
+        .is_none_or(|limit| (1 - limit..*limit).contains(&digits))
+        .then(|| write_integer(digits, ty, out))
 }

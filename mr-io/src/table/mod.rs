@@ -46,6 +46,7 @@ mod key;
 pub(crate) mod nested;
 mod row;
 mod schema;
+pub(crate) mod typed;
 mod types;
 
 pub use builder::RowBuilder;
@@ -55,4 +56,7 @@ pub use key::{KeyEncoder, SortColumn};
 pub use nested::Cells;
 pub use row::TableRow;
 pub use schema::Schema;
+pub use typed::{FromCell, FromRow, Matcher, ToCell};
+#[doc(hidden)]
+pub use typed::{column_of, nested_cells, read_field, write_nested};
 pub use types::{Column, TimeUnit, Type};

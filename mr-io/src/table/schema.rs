@@ -87,18 +87,25 @@ impl Schema {
     /// If there is no such column. It may if the row has another schema.
     #[inline(always)]
     pub fn cell<'a>(&'a self, row: TableRow<'a>, index: usize) -> Cell<'a> {
-        let (row, slot) = (row.bytes(), self.slots[index]);
-        let bytes = (row[index / 8] & (1 << (index % 8)) == 0).then(|| match slot.width {
-            Some(width) => &row[slot.offset..][..width],
+        Cell { ty: &self.columns[index].ty, bytes: self.bytes_of(row.bytes(), index) }
+    }
+
+    #[inline(always)]
+    fn bytes_of<'a>(&self, row: &'a [u8], index: usize) -> Option<&'a [u8]> {
+        let slot = self.slots[index];
+        if row[index / 8] & (1 << (index % 8)) != 0 {
+            return None;
+        }
+        Some(match slot.width {
+            Some(width) => &row[slot.offset..slot.offset + width],
             None => &row[self.span(row, slot)],
-        });
-        Cell { ty: &self.columns[index].ty, bytes }
+        })
     }
 
     /// Each [`cell`](Self::cell) of `row`, in order.
-    #[inline]
+    #[inline(always)]
     pub fn cells<'a>(&'a self, row: TableRow<'a>) -> impl ExactSizeIterator<Item = Cell<'a>> {
-        (0..self.columns.len()).map(move |index| self.cell(row, index))
+        RowCells { schema: self, row, next: 0 }
     }
 
     /// Starts a row at the end of `out`.
@@ -136,3 +143,27 @@ impl Schema {
         self.fixed_len
     }
 }
+
+/// Not a `map`, whose `next` is not inlined into the reading of a struct with many fields.
+struct RowCells<'a> {
+    schema: &'a Schema,
+    row: TableRow<'a>,
+    next: usize,
+}
+
+impl<'a> Iterator for RowCells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let ty = &self.schema.columns.get(self.next)?.ty;
+        self.next += 1;
+        Some(Cell { ty, bytes: self.schema.bytes_of(self.row.bytes(), self.next - 1) })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.next..self.schema.columns.len()).size_hint()
+    }
+}
+
+impl ExactSizeIterator for RowCells<'_> {}

@@ -10,6 +10,8 @@ mod fixtures;
 mod harness;
 #[cfg(feature = "json")]
 mod json;
+#[path = "../common/memory_store.rs"]
+mod memory_store;
 #[cfg(feature = "compression")]
 mod real_hadoop;
 mod sequence;

@@ -1,15 +1,16 @@
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use mr_derive::Writable;
 use mr_io::codec::Codec;
 use mr_io::input::{ReadLimits, Split};
-use mr_io::output::{OutputDir, OutputStore, PieceFormat, StoredFile, TaskOutput};
+use mr_io::output::PieceFormat;
 use mr_io::sequence::{Compression, SequenceInput};
 use mr_io::{ErrorKind, OutputFormat, Owned, RecordWriter, Result};
 
 use crate::harness::{LIMITS, assert_says, good, read_split, read_with};
+pub use crate::memory_store::Part;
+use crate::memory_store::run_task;
 
 #[derive(Writable, Clone, Debug, PartialEq)]
 #[mr(crate = mr_io, java_class = "OrderBean")]
@@ -19,42 +20,6 @@ pub struct OrderBean {
     pub amount: i32,
     #[mr(java_utf)]
     pub pname: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Part {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-/// A store of one file.
-#[derive(Clone, Default)]
-struct Memory(Arc<Mutex<Part>>);
-
-impl OutputStore for Memory {
-    fn create(&self, name: &str) -> Result<Box<dyn StoredFile>> {
-        self.0.lock().unwrap().name = name.into();
-        Ok(Box::new(self.clone()))
-    }
-}
-
-impl StoredFile for Memory {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.0.lock().unwrap().bytes.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
-    }
-}
-
-fn run_task(threads: usize, write: impl FnOnce(&TaskOutput) -> Result<()>) -> Result<Part> {
-    let memory = Memory::default();
-    let dir = OutputDir::new(Arc::new(memory.clone()));
-    write(&TaskOutput::new(&dir, "part-r-00000".into(), threads))?;
-    dir.verify()?;
-    Ok(memory.0.lock().unwrap().clone())
 }
 
 /// Writes through one `RecordWriter`.

@@ -27,9 +27,12 @@ impl<R> Clone for CsvInput<R> {
     }
 }
 
-impl<R: Row> CsvInput<R> {
+impl<R> CsvInput<R> {
     /// Reads these files.
-    pub fn new(paths: impl Into<Paths>) -> Self {
+    pub fn new(paths: impl Into<Paths>) -> Self
+    where
+        R: Row,
+    {
         let mut rows = RowInput::new(paths);
         rows.files.framing = Framing::Csv { separator: b',' };
         CsvInput(rows.separator(','))

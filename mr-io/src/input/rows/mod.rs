@@ -18,6 +18,8 @@ use self::header::Header;
 use super::text::{TextFiles, misconfigured, text_settings};
 use super::{InputFormat, Located, Paths, ReadLimits, Source, Split, TextBatch, TextReader};
 use crate::{Result, Row};
+#[cfg(feature = "table")]
+pub(crate) use header::names;
 
 /// Lines of delimited text, each read as an `R`, which derives `Row`.
 ///
@@ -41,9 +43,12 @@ impl<R> Clone for RowInput<R> {
     }
 }
 
-impl<R: Row> RowInput<R> {
+impl<R> RowInput<R> {
     /// Reads these files.
-    pub fn new(paths: impl Into<Paths>) -> Self {
+    pub fn new(paths: impl Into<Paths>) -> Self
+    where
+        R: Row,
+    {
         let files = TextFiles::new(paths.into());
         RowInput { files, blank_separated: false, has_header: None, row: PhantomData }
     }

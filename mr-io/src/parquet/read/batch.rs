@@ -2,7 +2,8 @@
 
 use super::vector::Vector;
 use crate::input::ReadLimits;
-use crate::parquet::buffer::{Buffer, copy_short, with_width};
+use crate::parquet::buffer::{Buffer, copy_short};
+use crate::table::cell::with_width;
 use crate::table::{Schema, TableRow};
 use crate::{Result, lender};
 

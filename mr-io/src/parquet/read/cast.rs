@@ -5,8 +5,9 @@ use parquet::schema::types::ColumnDescriptor;
 
 use super::encodings::physical_width;
 use super::pages::{Room, Stop};
-use crate::parquet::buffer::{Buffer, with_width};
+use crate::parquet::buffer::Buffer;
 use crate::parquet::plain;
+use crate::table::cell::with_width;
 use crate::table::{Cell, Type};
 use crate::{Error, ErrorKind};
 

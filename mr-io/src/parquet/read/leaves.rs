@@ -78,7 +78,8 @@ impl Leaves {
             let size = chunks[*index].uncompressed_size().clamp(0, USUAL_PAGES as i64) as usize;
             expected += (2 * size + 4096).min(USUAL_PAGES);
         }
-        let (share, codes) = ((VECTORS / count).max(LEAST_VECTOR), Box::new([0; STEP]));
+        let (share, codes) =
+            ((VECTORS.min(limits.max_record) / count).max(LEAST_VECTOR), Box::new([0; STEP]));
         let (loan, staging) = Default::default();
         let mut leaves = Leaves { all, limits, share, held: 0, limit: 0, loan, staging, codes };
         leaves.borrow(expected.min(leaves.allowance()))?;

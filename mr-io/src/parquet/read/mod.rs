@@ -13,6 +13,7 @@ mod assemble;
 mod batch;
 mod cast;
 mod chunk;
+mod derived;
 mod encodings;
 mod files;
 mod footer;
@@ -24,5 +25,6 @@ mod table;
 mod vector;
 
 pub use batch::ParquetBatch;
+pub use derived::ParquetInput;
 pub use reader::ParquetReader;
 pub use table::ParquetTableInput;

@@ -3,9 +3,9 @@
 use std::io::{self, Read, Write};
 
 use crate::Result;
-use crate::parquet::buffer::{Buffer, copy_short, with_width};
+use crate::parquet::buffer::{Buffer, copy_short};
 use crate::parquet::damaged;
-use crate::table::cell::array;
+use crate::table::cell::{array, with_width};
 
 /// A queue of entries, each a cell or a null with its levels. Outside a list, an entry is a row.
 pub struct Vector {

@@ -1,8 +1,8 @@
-//! Encodes one column chunk: with a dictionary while that pays, and otherwise PLAIN.
+//! Encodes one column chunk: with a dictionary while that pays, and otherwise as differences or PLAIN.
 
 use std::sync::Arc;
 
-use parquet::basic::{Encoding, Type as Physical};
+use parquet::basic::{Encoding, EncodingMask, Type as Physical};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
@@ -10,7 +10,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::bounds::Bounds;
 use super::dictionary::{Dictionary, MAX_ENTRIES};
-use super::refused;
+use super::{delta, refused};
 use crate::Result;
 use crate::parquet::buffer::{Buffer, copy_short};
 use crate::parquet::codec::Compressor;
@@ -27,6 +27,7 @@ const USES_AN_ENTRY: usize = 3;
 /// What the chunks of a row group share.
 pub struct Context {
     pub compressor: Compressor,
+    pub allows_delta: bool,
     /// A page ends at this size, and a dictionary is given up at twice this.
     pub page_size: usize,
     /// The bytes of the row group's rows that were added so far, and all of them.
@@ -60,7 +61,7 @@ pub struct ChunkWriter {
     is_sampled: bool,
     /// Of the pages that were ended.
     pages: Vec<u8>,
-    has_coded_page: bool,
+    encodings: EncodingMask,
     entries: usize,
     values: usize,
     plain_size: usize,
@@ -82,7 +83,7 @@ impl ChunkWriter {
             is_coding: *ty != Type::Bool,
             is_sampled: false,
             pages: Vec::new(),
-            has_coded_page: false,
+            encodings: EncodingMask::new_from_encodings([Encoding::RLE].iter()),
             entries: 0,
             values: 0,
             plain_size: 0,
@@ -153,7 +154,7 @@ impl ChunkWriter {
         for code in std::mem::take(&mut self.codes) {
             self.plain.append(self.dictionary.entry(code, self.width));
         }
-        if !self.has_coded_page {
+        if !self.encodings.is_set(Encoding::RLE_DICTIONARY) {
             self.dictionary = Dictionary::default();
         }
         self.is_coding = false;
@@ -182,15 +183,22 @@ impl ChunkWriter {
             let width = rle::width_of(self.dictionary.len() - 1).max(1);
             page.append(&[width as u8]);
             rle::encode(&self.codes, width, page);
-            (encoding, self.has_coded_page) = (Encoding::RLE_DICTIONARY, true);
+            encoding = Encoding::RLE_DICTIONARY;
         }
         let mut plain = std::mem::take(&mut self.plain);
         self.finish_values(&mut plain);
-        if self.column.physical_type() == Physical::BOOLEAN {
-            rle::pack_bits(&plain, 1, page);
-        } else if !page.is_empty() {
-            page.append(&plain);
+        match (self.column.physical_type(), self.width) {
+            (Physical::BOOLEAN, _) => rle::pack_bits(&plain, 1, page),
+            (Physical::INT32 | Physical::INT64, Some(width))
+                if context.allows_delta && delta::encode(&plain, width, page) =>
+            {
+                encoding = Encoding::DELTA_BINARY_PACKED;
+            }
+            // With no levels before them, the values are the page as they are.
+            _ if page.is_empty() => {}
+            _ => page.append(&plain),
         }
+        self.encodings.insert(encoding);
         let bytes = if page.is_empty() { &plain[..] } else { &page[..] };
         let page = Page::DataPage {
             buf: context.compressor.compress(bytes, &mut context.scratch)?.into(),
@@ -219,8 +227,8 @@ impl ChunkWriter {
 
     pub fn finish(mut self, context: &mut Context) -> Result<Chunk> {
         self.end_page(context)?;
-        let (mut dictionary, mut encodings) = (Vec::new(), vec![Encoding::PLAIN, Encoding::RLE]);
-        if self.has_coded_page {
+        let mut dictionary = Vec::new();
+        if self.encodings.is_set(Encoding::RLE_DICTIONARY) {
             let mut plain = std::mem::take(&mut self.dictionary.plain);
             self.finish_values(&mut plain);
             let page = Page::DictionaryPage {
@@ -230,13 +238,13 @@ impl ChunkWriter {
                 is_sorted: false,
             };
             self.plain_size += write_page(page, plain.len(), &mut dictionary)?;
-            encodings.push(Encoding::RLE_DICTIONARY);
+            self.encodings.insert(Encoding::PLAIN);
         }
         let nulls = (self.entries - self.values) as u64;
         let statistics = self.bounds.into_statistics(self.column.physical_type(), nulls);
         let metadata = ColumnChunkMetaData::builder(self.column)
             .set_compression_codec(context.compressor.codec())
-            .set_encodings(encodings)
+            .set_encodings_mask(self.encodings)
             .set_num_values(self.entries as i64)
             .set_total_compressed_size((dictionary.len() + self.pages.len()) as i64)
             .set_total_uncompressed_size(self.plain_size as i64)

@@ -8,7 +8,7 @@ use crate::table::cell::array;
 pub const MAX_ENTRIES: usize = u16::MAX as usize;
 const EMPTY: u16 = u16::MAX;
 /// With so few buckets in use, a lookup seldom takes a second step, which would be mispredicted.
-const BUCKETS_AN_ENTRY: usize = 4;
+const BUCKETS_AN_ENTRY: usize = 8;
 /// The golden ratio, which spreads consecutive numbers evenly.
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 

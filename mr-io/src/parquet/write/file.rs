@@ -135,7 +135,7 @@ impl File {
         copy(1, thrift::I32, &mut head);
         copy(2, thrift::LIST, &mut head);
         head.push(field_header(1, thrift::I64));
-        thrift::write_varint(2 * self.rows, |byte| head.push(byte));
+        thrift::write_varint(thrift::zigzag(self.rows as i64), |byte| head.push(byte));
         head.push(field_header(1, thrift::LIST));
         thrift::write_list_header(self.row_groups.len(), &mut head);
         copy(5, thrift::LIST, &mut tail);

@@ -1,20 +1,23 @@
 //! From rows to a file's pages.
 //!
 //! ```text
-//! output      appends each row to a piece
+//! output      appends each row to a piece (derived)
 //! file        cuts the pieces into blocks, has any thread encode each, and writes them in order
 //! row_group   transposes a block, a tile of rows at a time (shred)
-//! chunk       makes the pages of one leaf column (dictionary, bounds)
+//! chunk       makes the pages of one leaf column (dictionary, delta, bounds)
 //! ```
 
 mod bounds;
 mod chunk;
+mod delta;
+mod derived;
 mod dictionary;
 mod file;
 mod output;
 mod row_group;
 mod shred;
 
+pub use derived::Columnar;
 pub use output::{ParquetOutput, ParquetTableOutput};
 
 use crate::{Error, ErrorKind};

@@ -1,5 +1,8 @@
 //! The settings of Parquet output, and its format for rows of any columns.
 
+use std::any::TypeId;
+use std::sync::OnceLock;
+
 use parquet::file::metadata::{KeyValue, SortingColumn};
 
 use super::file::{FileWriter, Notes, find_ends};
@@ -12,7 +15,11 @@ use crate::{Error, ErrorKind, OutputFormat, RecordWriter, Result, Writable};
 /// A page's size must fit 31 bits, even with a row of the largest size added to a full row group.
 const MAX_ROW_GROUP_SIZE: usize = 512 << 20;
 
-/// Writes Parquet files, named as in `part-r-00000.parquet`.
+/// Writes Parquet files, named as in `part-r-00000.parquet`: the columns of the key, then those of
+/// the value.
+///
+/// A struct with `#[derive(Row)]` has a column for each field, and `()` has none. Anything else is a
+/// column called `key` or `value`, and the elements of a tuple are `value_0`, `value_1` and so on.
 ///
 /// ```
 /// # use mr_io::{codec::Codec, parquet::ParquetOutput};
@@ -21,14 +28,23 @@ const MAX_ROW_GROUP_SIZE: usize = 512 << 20;
 /// ```
 #[derive(Clone, Debug)]
 pub struct ParquetOutput {
-    codec: Option<Codec>,
-    row_group_size: usize,
+    pub(super) codec: Option<Codec>,
+    pub(super) row_group_size: usize,
+    pub(super) allows_delta: bool,
+    pub(super) column_types: Vec<(String, Type)>,
+    /// The schema of the first key and value types that it wrote.
+    pub(super) schema: OnceLock<(TypeId, Schema)>,
 }
 
 /// Parquet output with Snappy, in row groups of 16 MiB.
-#[allow(non_upper_case_globals)]
-pub const ParquetOutput: ParquetOutput =
-    ParquetOutput { codec: Some(Codec::Snappy), row_group_size: 16 << 20 };
+#[allow(non_upper_case_globals, clippy::declare_interior_mutable_const)]
+pub const ParquetOutput: ParquetOutput = ParquetOutput {
+    codec: Some(Codec::Snappy),
+    row_group_size: 16 << 20,
+    allows_delta: true,
+    column_types: Vec::new(),
+    schema: OnceLock::new(),
+};
 
 impl Default for ParquetOutput {
     fn default() -> Self {
@@ -48,6 +64,23 @@ impl ParquetOutput {
     #[must_use]
     pub fn row_group_size(self, bytes: usize) -> Self {
         ParquetOutput { row_group_size: bytes, ..self }
+    }
+
+    /// Whether integers that seldom repeat are stored as differences, in Parquet's
+    /// DELTA_BINARY_PACKED. They are by default. Turn it off for a reader that lacks that encoding.
+    #[must_use]
+    pub fn delta_encoding(self, allows_delta: bool) -> Self {
+        ParquetOutput { allows_delta, ..self }
+    }
+
+    /// Gives a time another unit than microseconds, or a decimal other digits than (38, 18). A field
+    /// of a nested struct is named as in `order.price`.
+    ///
+    /// Nothing is rounded: a value that its column cannot hold exactly is an error.
+    #[must_use]
+    pub fn column_type(mut self, name: impl Into<String>, ty: Type) -> Self {
+        self.column_types.push((name.into(), ty));
+        ParquetOutput { schema: OnceLock::new(), ..self }
     }
 
     /// Writes [`TableRow`]s of `schema` with these settings.
@@ -103,11 +136,11 @@ impl ParquetTableOutput {
     /// Starts a file called exactly `name`. Its pieces are the [bytes](TableRow::bytes) of rows, one
     /// after another.
     pub fn create(&self, task: &TaskOutput, name: &str) -> Result<Box<dyn PieceWriter>> {
-        let ParquetOutput { codec, row_group_size: size } = self.settings;
+        let size = self.settings.row_group_size;
         if size > MAX_ROW_GROUP_SIZE {
             return Err(Error::new(ErrorKind::Config, "a row group's size is over 512 MiB"));
         }
-        let encoder = Encoder::new(&self.schema, &self.columns, codec, size)?;
+        let encoder = Encoder::new(&self.schema, &self.columns, &self.settings)?;
         let is_whole = self.columns.len() == self.schema.columns().len();
         let key_values = self.schema.metadata().iter().filter(|_| is_whole).cloned();
         let key_values = key_values.map(|(key, value)| KeyValue::new(key, value)).collect();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parquet::schema::types::SchemaDescriptor;
 
+use super::ParquetOutput;
 use super::chunk::{Chunk, ChunkWriter, Context};
 use super::shred::{Leaves, Node, null_in};
 use crate::codec::Codec;
@@ -34,17 +35,14 @@ pub struct Encoder {
     pub columns: Vec<(usize, Node)>,
     leaves: Vec<Type>,
     codec: Option<Codec>,
+    allows_delta: bool,
     page_size: usize,
 }
 
 impl Encoder {
-    /// Writes the `columns` of `schema`, in row groups of `size` bytes of rows.
-    pub fn new(
-        schema: &Schema,
-        columns: &[usize],
-        codec: Option<Codec>,
-        size: usize,
-    ) -> Result<Self> {
+    /// Writes the `columns` of `schema`.
+    pub fn new(schema: &Schema, columns: &[usize], settings: &ParquetOutput) -> Result<Self> {
+        let &ParquetOutput { codec, row_group_size: size, allows_delta, .. } = settings;
         if columns.is_empty() {
             return Err(Error::new(ErrorKind::Config, "a Parquet file needs at least one column"));
         }
@@ -55,18 +53,27 @@ impl Encoder {
         let columns = columns.iter().map(node).collect();
         // The open pages and the dictionaries of all leaves stay within the size of the rows.
         let page_size = (size / 2 / leaves.len()).clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end());
-        Ok(Encoder { descriptor, schema: schema.clone(), columns, leaves, codec, page_size })
+        Ok(Encoder {
+            descriptor,
+            schema: schema.clone(),
+            columns,
+            leaves,
+            codec,
+            allows_delta,
+            page_size,
+        })
     }
 
     /// The result depends on the rows alone, and not on the parts in which the block has them.
     pub fn encode(&self, block: &Block) -> Result<RowGroup> {
         let (page, scratch) = Default::default();
         let progress = (0, block.parts().map(<[u8]>::len).sum());
-        let (compressor, page_size) = (Compressor::new(self.codec)?, self.page_size);
+        let (compressor, &Encoder { allows_delta, page_size, .. }) =
+            (Compressor::new(self.codec)?, self);
         let writers = self.descriptor.columns().iter().zip(&self.leaves);
         let mut tile = Tile {
             encoder: self,
-            context: Context { compressor, page_size, progress, page, scratch },
+            context: Context { compressor, allows_delta, page_size, progress, page, scratch },
             writers: writers.map(|(column, ty)| ChunkWriter::new(column, ty)).collect(),
             rows: Vec::new(),
             present: Vec::new(),
@@ -74,7 +81,11 @@ impl Encoder {
         };
         let (mut rows, mut size) = (0, 0);
         for mut part in block.parts() {
+            let mut cold = part;
             while let Some(len) = self.schema.row_len(part) {
+                if cold.len() >= part.len() {
+                    cold = warm(part);
+                }
                 tile.rows.push(part);
                 (part, rows, size) = (&part[len..], rows + 1, size + len);
                 let limit = if tile.rows.len() < LEAST_ROWS { MAX_TILE_SIZE } else { TILE_SIZE };
@@ -87,6 +98,15 @@ impl Encoder {
         let chunks = tile.writers.into_iter().map(|writer| writer.finish(&mut tile.context));
         Ok(RowGroup { rows, chunks: chunks.collect::<Result<_>>()? })
     }
+}
+
+/// Brings the first of `bytes` into the cache, and returns the rest. Each row's start is known only
+/// from the row before, so walking them would wait for memory once a row; these loads wait together.
+fn warm(bytes: &[u8]) -> &[u8] {
+    const CACHE_LINE: usize = 64;
+    let (first, rest) = bytes.split_at(bytes.len().min(TILE_SIZE));
+    std::hint::black_box(first.iter().step_by(CACHE_LINE).fold(0, |bits, byte| bits | byte));
+    rest
 }
 
 /// A few rows on their way into the writers.

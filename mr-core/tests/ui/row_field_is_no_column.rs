@@ -1,0 +1,10 @@
+use mr_core::Row;
+
+#[derive(Row)]
+struct Order {
+    size: (u32, u32),
+}
+
+fn main() {
+    mr_core::parquet::ParquetInput::<Order>::new("orders");
+}
