@@ -61,7 +61,7 @@ pub use mr_derive::{Row, SortKey, ToFields, Writable};
 pub use mr_io::*;
 
 pub use combine::{Aggregate, Summable};
-pub use emit::{Emitter, FilePerKey, NamedOutput, Outcome};
+pub use emit::{Emitter, FilePerKey, NamedOutput, Outcome, PartitionedOutput};
 pub use exec::{Dataset, MAX_REDUCERS};
 pub use job::{CheckReport, Job, Join, Mapped, Ready, Shuffled, TakesInputs, Unshuffled};
 pub use map::{Joined, MapTask, Mapper, SideTable};

@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 use mr_core::input::{Paths, print_text};
 use mr_core::{Result, cli};
 
-/// Print text, compressed text and SequenceFiles, as `hadoop fs -text` does
+/// Print text, compressed text and SequenceFiles, and Parquet as JSON Lines
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mr cat counts | head")]
 pub struct Args {

@@ -12,7 +12,8 @@ const EXAMPLE: &str = "Example:
   mr word-count books/ -o counts --memory 256M
   mr cat counts
 
-Exit status: 0 on success, 1 for a failed job, 2 for a wrong call.";
+Exit status: 0 on success, 1 for a failed job, 2 for a wrong call. SIGHUP, SIGINT and SIGTERM\n\
+cancel a job (129, 130, 143), unless it was started with them ignored, as by nohup.";
 
 /// MapReduce jobs on files of any size, in fixed memory
 #[derive(clap::Parser)]
@@ -20,13 +21,14 @@ Exit status: 0 on success, 1 for a failed job, 2 for a wrong call.";
 enum Command {
     WordCount(word_count::Args),
     Sort(sort::Args),
+    Dedup(dedup::Args),
+    Join(join::Args),
     SecondarySort(secondary_sort::Args),
     LogPartition(log_partition::Args),
     LogSplit(log_split::Args),
     MapJoin(map_join::Args),
     ReduceJoin(reduce_join::Args),
     Sessions(sessions::Args),
-    Dedup(dedup::Args),
     InvertedIndex(inverted_index::Args),
     TopN(top_n::Args),
     Flow(flow::Args),
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
         Command::ReduceJoin(args) => reduce_join::run(args),
         Command::Sessions(args) => sessions::run(args),
         Command::Dedup(args) => dedup::run(args),
+        Command::Join(args) => join::run(args),
         Command::InvertedIndex(args) => inverted_index::run(args),
         Command::TopN(args) => top_n::run(args),
         Command::Flow(args) => flow::run(args),

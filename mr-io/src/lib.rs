@@ -6,6 +6,7 @@ mod error;
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal", feature = "uuid"))]
 mod foreign;
 pub mod fs;
+pub mod hive;
 pub mod input;
 pub mod key;
 pub mod lender;

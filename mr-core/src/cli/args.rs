@@ -1,6 +1,7 @@
 //! The flags that every job has, and the job and inputs that they describe.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::builder::RangedU64ValueParser;
@@ -63,7 +64,7 @@ pub struct JobArgs {
     threads: Option<usize>,
     /// The memory budget, such as 256M or 4G [default: half of the memory]
     #[arg(long, value_name = "SIZE", help_heading = "Resources", value_parser = parse_pool)]
-    memory: Option<MemoryPool>,
+    pub(super) memory: Option<MemoryPool>,
     /// The input of one map task [default: 1M to 128M]
     #[arg(long, value_name = "SIZE", help_heading = "Resources", value_parser = parse_size)]
     split_size: Option<u64>,
@@ -81,6 +82,9 @@ pub struct JobArgs {
     #[command(flatten)]
     spark: SparkArgs,
 
+    /// Takes the place of `output`.
+    #[arg(skip)]
+    pub(super) output_file: OnceLock<PathBuf>,
     #[arg(skip)]
     reads_fields: AtomicBool,
     /// What `--check` found for each stage so far.
@@ -99,19 +103,23 @@ pub(super) enum Target<'a> {
 pub(super) enum Format {
     Text,
     Sequence,
+    #[cfg(feature = "table-files")]
+    #[value(skip)]
+    Table(mr_io::table::TableFormat),
 }
 
 impl JobArgs {
     /// A job with every setting that the flags give.
     ///
-    /// From here on, SIGINT and SIGTERM cancel it, and end the process if it has not stopped within
-    /// half a second.
+    /// From here on, SIGHUP, SIGINT and SIGTERM cancel it, and end the process if it has not stopped
+    /// within half a second. One that the process inherited as ignored stays ignored.
     pub fn job(&self, name: impl Into<String>) -> Job {
         fn with<T>(job: Job, set: fn(Job, T) -> Job, value: Option<T>) -> Job {
             value.into_iter().fold(job, set)
         }
         let job = Job::new(name)
             .overwrite(self.overwrite)
+            .one_file(self.output_file.get().is_some())
             .skip_bad(self.skip_bad)
             .handle(watch::handle());
         let job = with(job, Job::reducers, self.reducers);
@@ -174,7 +182,7 @@ impl JobArgs {
     }
 
     pub(super) fn target(&self) -> Target<'_> {
-        match self.output.as_deref().filter(|_| !self.check) {
+        match self.output.as_ref().or(self.output_file.get()).filter(|_| !self.check) {
             Some(dir) if dir.as_os_str() == "-" => Target::Stdout,
             Some(dir) => Target::Dir(dir),
             None => Target::Check,

@@ -20,6 +20,8 @@ mod sequence;
 mod spark;
 mod stdout;
 mod summary;
+#[cfg(feature = "table-files")]
+mod table;
 mod terminal;
 mod watch;
 
@@ -31,6 +33,8 @@ use parking_lot::Mutex;
 
 pub use args::{JobArgs, parse_size};
 pub use stdout::with_stdout;
+#[cfg(feature = "table-files")]
+pub use table::{TableArgs, TableWriter};
 
 use crate::os;
 use crate::runtime::catch_panic;

@@ -1,6 +1,7 @@
 //! Running a job as the flags say.
 
 use clap::CommandFactory;
+use mr_io::codec::Codec;
 use mr_io::output::{PieceFormat, Printable, TextOutput};
 use mr_io::sequence::SequenceOutput;
 use mr_io::{OutputFormat, Result, Writable};
@@ -43,9 +44,10 @@ impl JobArgs {
         V: for<'a> Printable<'a>,
     {
         self.refuse_unused_input_flags()?;
-        let text = text.separator(separator).compress(self.compress);
+        let named = self.output_file.get().and_then(|file| Codec::from_path(file));
+        let text = text.separator(separator).compress(self.compress.or(named));
         if let Target::Stdout = self.target() {
-            return self.print(job, &text);
+            return self.print(job, &[], &text);
         }
         match self.output_format {
             Some(Format::Sequence) => {
@@ -97,7 +99,7 @@ impl JobArgs {
         Ok(())
     }
 
-    fn finish<K: Writable, V: Writable>(
+    pub(super) fn finish<K: Writable, V: Writable>(
         &self,
         job: Ready<'_, K, V>,
         format: impl OutputFormat<K, V>,
@@ -113,14 +115,16 @@ impl JobArgs {
     }
 
     /// Prints nothing until the job has succeeded.
-    fn print<K: Writable, V: Writable>(
+    pub(super) fn print<K: Writable, V: Writable>(
         &self,
         job: Ready<'_, K, V>,
+        header: &[u8],
         format: &impl PieceFormat<K, V>,
     ) -> Result<()> {
         let records = self.store(job)?;
-        let (mut line, mut printed) = (Vec::new(), 0);
+        let (mut line, mut printed) = (Vec::new(), header.len() as u64);
         with_stdout(|out| {
+            out.write_all(header)?;
             records.try_for_each(|key, value| {
                 line.clear();
                 format.encode(&key, &value, &mut line)?;

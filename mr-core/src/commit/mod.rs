@@ -11,7 +11,7 @@ use std::sync::Arc;
 use mr_io::location::{Location, MANIFEST, SUCCESS};
 use mr_io::output::OutputStore;
 use mr_io::serial::untimed;
-use mr_io::{Error, ErrorKind, Result};
+use mr_io::{Error, ErrorKind, Place, Result};
 use rayon::prelude::*;
 
 pub(crate) use self::scratch::SharedScratch;
@@ -51,6 +51,21 @@ impl Staging {
             }
             #[cfg(feature = "s3")]
             Location::S3(key) => s3::Staging::begin(key, overwrite).map(Self::S3),
+        }
+    }
+
+    /// The same for an output that is the one file that the job writes.
+    pub(crate) fn begin_file(output: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Staging> {
+        if output.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            let error = Error::new(ErrorKind::Config, "this names a directory, not a file");
+            return Err(error.at(Place::File(output.to_owned())));
+        }
+        match Location::parse(output)? {
+            Location::Local(path) => {
+                local::Staging::begin_file(&path, overwrite, inputs).map(Self::Local)
+            }
+            #[cfg(feature = "s3")]
+            Location::S3(key) => s3::Staging::begin_file(key, overwrite).map(Self::S3),
         }
     }
 
@@ -119,6 +134,15 @@ fn check_name(name: &str) -> Result<()> {
         return Err(Error::new(ErrorKind::UserCode, message));
     }
     Ok(())
+}
+
+/// The file of an output that is to be one file.
+fn only_file<T>(files: Vec<T>) -> Result<T> {
+    let [file] = files.try_into().map_err(|files: Vec<T>| {
+        let message = format!("the output is to be one file, but the job wrote {}", files.len());
+        Error::new(ErrorKind::Config, message)
+    })?;
+    Ok(file)
 }
 
 /// Directories on S3 that hold a directory for each running job.

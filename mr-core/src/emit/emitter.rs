@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use mr_io::{BoxError, Emit, Error, ErrorKind, Result, Writable};
+use mr_io::{BoxError, Emit, Error, ErrorKind, Result, ToFields, Writable};
 
-use super::named::{FilePerKey, NamedOutput};
+use super::file_name::FileName;
+use super::named::{FilePerKey, NamedOutput, PartitionedOutput};
 use super::task::TaskState;
 use crate::writer::Sink;
 
@@ -88,7 +89,31 @@ impl<'e, K: Writable, V: Writable> Emitter<'e, K, V> {
         key: impl Emit<A>,
         value: impl Emit<B>,
     ) {
-        self.put_named(|state| files.0.put(state, Some(name.as_ref()), &key.cast(), &value.cast()));
+        self.emit_to_path(files, &[name], key, value);
+    }
+
+    /// Like [`Self::emit_to_file`], in subdirectories: each of `names` but the last is one.
+    pub fn emit_to_path<A: Writable, B: Writable>(
+        &mut self,
+        files: &FilePerKey<A, B>,
+        names: &[impl AsRef<[u8]>],
+        key: impl Emit<A>,
+        value: impl Emit<B>,
+    ) {
+        let name = FileName::of_keys(names);
+        self.put_named(|state| files.0.put(state, Some(name.bytes()), &key.cast(), &value.cast()));
+    }
+
+    /// Emits a record to the Hive directory of `values`, which has a field for each of the output's
+    /// columns. A `None` is a null.
+    pub fn emit_to_partition<A: Writable, B: Writable>(
+        &mut self,
+        output: &PartitionedOutput<A, B>,
+        values: impl ToFields,
+        key: impl Emit<A>,
+        value: impl Emit<B>,
+    ) {
+        self.put_named(|state| output.put(state, &values, &key.cast(), &value.cast()));
     }
 
     /// Adds to a counter of the job's [`Report`](crate::Report).

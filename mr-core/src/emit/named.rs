@@ -1,10 +1,12 @@
-//! Outputs beside the main one: Hadoop's MultipleOutputs, and a file for each key.
+//! Outputs beside the main one: Hadoop's MultipleOutputs, a file for each key, and Hive's
+//! directories.
 
 use std::sync::Arc;
 
-use mr_io::{Error, ErrorKind, OutputFormat, Result, Writable};
+use mr_io::{Error, ErrorKind, OutputFormat, Result, ToFields, Writable};
 
-use super::named_files::{Output, safe_name};
+use super::file_name::{FileName, safe_name};
+use super::named_files::Output;
 use super::task::TaskState;
 use crate::writer::{Destination, Typed};
 
@@ -35,6 +37,41 @@ impl<K: Writable, V: Writable> FilePerKey<K, V> {
     }
 }
 
+/// Hive's directories inside a job's output, such as `day=2026-03-01/`, for
+/// [`Emitter::emit_to_partition`](crate::Emitter::emit_to_partition).
+///
+/// Each has one file, `part-r-00000`, whichever tasks emit to it. Leave the directories' columns out
+/// of the records, and run the job with [`NullOutput`](mr_io::output::NullOutput).
+pub struct PartitionedOutput<K, V> {
+    columns: Vec<String>,
+    files: Named<K, V>,
+}
+
+impl<K: Writable, V: Writable> PartitionedOutput<K, V> {
+    /// A level of directories for each of `columns`, outermost first.
+    pub fn new(
+        columns: impl IntoIterator<Item = impl Into<String>>,
+        format: impl OutputFormat<K, V> + Send + 'static,
+    ) -> Result<Self> {
+        let columns: Vec<String> = columns.into_iter().map(Into::into).collect();
+        if columns.is_empty() || columns.iter().any(String::is_empty) {
+            return Err(Error::new(ErrorKind::Config, "a partition needs a column with a name"));
+        }
+        Ok(PartitionedOutput { columns, files: Named::with_prefix(String::new(), format) })
+    }
+
+    pub(super) fn put(
+        &self,
+        state: &mut dyn TaskState,
+        values: &impl ToFields,
+        key: &K::At<'_>,
+        value: &V::At<'_>,
+    ) -> Result<()> {
+        let name = FileName::of_partition(&self.columns, values)?;
+        self.files.put(state, Some(name.bytes()), key, value)
+    }
+}
+
 pub(super) struct Named<K, V> {
     output: Arc<Output>,
     format: Arc<dyn Destination<K, V> + Send>,
@@ -53,8 +90,12 @@ impl<K: Writable, V: Writable> Named<K, V> {
             );
             return Err(Error::new(ErrorKind::Config, message));
         }
+        Ok(Named::with_prefix(format!("{name}{separator}"), format))
+    }
+
+    fn with_prefix(prefix: String, format: impl OutputFormat<K, V> + Send + 'static) -> Self {
         let format = Arc::new(Typed::new(format));
-        Ok(Named { output: Output::new(format!("{name}{separator}"), format.clone()), format })
+        Named { output: Output::new(prefix, format.clone()), format }
     }
 
     pub fn put(

@@ -4,7 +4,6 @@
 //! were emitted. So any number of files is written with few descriptors, each in a fixed order.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -13,6 +12,7 @@ use mr_io::output::{OutputDir, Piece, PieceWriter, TaskOutput};
 use mr_io::{Error, ErrorKind, Result, SortKey};
 use parking_lot::Mutex;
 
+use super::file_name;
 use crate::runtime::Runtime;
 use crate::shuffle::{
     Collector, Cursor, Entry, Feed, GroupMarker, Indivisible, KeyLayout, Order, Readers, Record,
@@ -211,7 +211,7 @@ impl Files<NamedFile> for Directory<'_> {
         match (name, &output.format) {
             (_, None) => output.prefix.clone(),
             (None, _) => format!("{}{task}", output.prefix),
-            (Some(name), _) => output.prefix.clone() + &safe_name(name),
+            (Some(name), _) => output.prefix.clone() + &file_name::path(name),
         }
     }
 }
@@ -284,36 +284,5 @@ impl<'b> NamedBuffer<'b> {
                 Ok(key_end)
             })
         })
-    }
-}
-
-/// The name of the file for a key.
-pub(super) fn safe_name(name: &[u8]) -> String {
-    /// Leaves room for a hash and an extension within the usual limit of 255 bytes.
-    const LONGEST: usize = 200;
-    let mut safe = String::new();
-    let escape = |safe: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(safe, "%{byte:02X}"))
-    };
-    for chunk in name.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            if character.is_alphanumeric()
-                || (matches!(character, '-' | '_' | '.') && !safe.is_empty())
-            {
-                safe.push(character);
-            } else {
-                escape(&mut safe, character.encode_utf8(&mut [0; 4]).as_bytes());
-            }
-        }
-        escape(&mut safe, chunk.invalid());
-    }
-    match safe.len() {
-        0 => "%".to_owned(),
-        1..=LONGEST => safe,
-        _ => format!(
-            "{}~{:032x}",
-            &safe[..safe.floor_char_boundary(LONGEST)],
-            xxhash_rust::xxh3::xxh3_128(name)
-        ),
     }
 }

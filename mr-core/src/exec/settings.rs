@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     pub split_size: Option<u64>,
     pub temp_dir: Option<PathBuf>,
     pub overwrite: bool,
+    pub one_file: bool,
     pub skip_bad: u64,
     pub handle: JobHandle,
     pub shrink: usize,
@@ -44,6 +45,7 @@ impl Settings {
             split_size,
             temp_dir,
             overwrite,
+            one_file: false,
             skip_bad,
             handle,
             shrink,
@@ -83,7 +85,15 @@ impl Settings {
         let earlier = plan.dependencies::<Footprint>().flat_map(|footprint| &footprint.sources);
         let inputs: Vec<_> =
             plan.sources.iter().chain(earlier).map(|source| source.path()).collect();
-        Staging::begin(dir, self.overwrite, &inputs)
+        self.stage_apart_from(dir, &inputs)
+    }
+
+    pub fn stage_apart_from(&self, output: &Path, inputs: &[&Path]) -> Result<Staging> {
+        if self.one_file && (self.reducers > 1 || self.skip_bad > 0) {
+            return Err(config_error("one file can hold neither several parts nor `_rejects`"));
+        }
+        let begin = if self.one_file { Staging::begin_file } else { Staging::begin };
+        begin(output, self.overwrite, inputs)
     }
 
     /// Waits for the job's share of its pool. Each thread needs `writing` bytes for the output's format.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use mr_io::{BoxError, SortKey, Writable};
 
 use super::Job;
-use super::mapped::Mapped;
+use super::mapped::{Mapped, Shuffled};
 use super::ready::Ready;
 use crate::emit::{Emitter, Outcome};
 use crate::exec::Grouping;
@@ -19,7 +19,7 @@ use crate::reduce::{JoinReducer, Raw, Side, Sided};
 /// is fastest to put the side with fewer rows for each key on the right.
 #[must_use = "choose a kind of join, then run it"]
 pub struct Join<'j, K: Writable, L, R> {
-    mapped: Mapped<'j, K, Raw>,
+    mapped: Mapped<'j, K, Raw, Shuffled>,
     sides: PhantomData<fn(L, R)>,
 }
 
@@ -35,11 +35,19 @@ impl<'j, K: Writable, L: Writable, R: Writable> Join<'j, K, L, R> {
         for input in left.0 {
             mapped.inputs.0.push(Box::new(Sided(Side::Left, input)));
         }
-        Join { mapped, sides: PhantomData }
+        Join {
+            mapped: mapped.with(|options| options.grouping = Grouping::WholeKey),
+            sides: PhantomData,
+        }
     }
 }
 
 impl<'j, K: SortKey, L: Writable, R: Writable> Join<'j, K, L, R> {
+    /// Gives each reducer a range of keys, as [`Mapped::total_order`] does.
+    pub fn total_order(self) -> Self {
+        Join { mapped: self.mapped.total_order(), ..self }
+    }
+
     /// Calls `row` for each pair of matching rows.
     pub fn inner<A: Writable, B: Writable, O: Outcome>(
         self,
@@ -92,7 +100,6 @@ impl<'j, K: SortKey, L: Writable, R: Writable> Join<'j, K, L, R> {
         + Sync
         + 'j,
     ) -> Ready<'j, A, B> {
-        let grouped = self.mapped.with(|options| options.grouping = Grouping::WholeKey);
-        grouped.reduce_from::<Raw, A, B>(JoinReducer { row, anti, sides: self.sides })
+        self.mapped.reduce_from::<Raw, A, B>(JoinReducer { row, anti, sides: self.sides })
     }
 }

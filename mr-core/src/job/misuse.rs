@@ -52,7 +52,7 @@ macro_rules! uncallable {
 macro_rules! settings {
     () => {
         uncallable!(TakesSettings: reducers(a) threads(a) memory(a) memory_pool(a) split_size(a) temp_dir(a)
-            overwrite(a) skip_bad(a) handle(a));
+            overwrite(a) one_file(a) skip_bad(a) handle(a));
     };
 }
 
@@ -90,7 +90,7 @@ impl<K: Writable, V: Writable, S> Mapped<'_, K, V, S> {
 
 impl<K: Writable, L, R> Join<'_, K, L, R> {
     settings!();
-    shuffle_options!(HasKindOfJoin);
+    uncallable!(HasKindOfJoin: partition(a) combine(a) exact_merge() sort_by(a) group_by(a));
     reducers!(HasKindOfJoin);
     uncallable!(HasKindOfJoin: map(a, b) run(a, b) store() collect());
     adaptors!();

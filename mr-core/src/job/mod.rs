@@ -16,7 +16,6 @@ use std::sync::Arc;
 
 use mr_io::{Audience, BoxError, InputFormat, Result, SortKey, Writable};
 
-use crate::commit::Staging;
 use crate::emit::{Emitter, Outcome};
 use crate::exec::{Backend, Settings, config_error};
 use crate::map::{Input, Inputs, MapTask, Mapper, Plan, SideTable, Stateless};
@@ -83,6 +82,12 @@ impl Job {
     /// anything else is still refused.
     pub fn overwrite(self, overwrite: bool) -> Self {
         self.with(|it| it.overwrite = overwrite)
+    }
+
+    /// Makes the output a file in place of a directory: the job's only part, which appears whole or
+    /// not at all. [`Self::overwrite`] then replaces any file but an input.
+    pub fn one_file(self, one_file: bool) -> Self {
+        self.with(|it| it.one_file = one_file)
     }
 
     /// Sets up to `records` bad records aside in the output's `_rejects`, and fails on the next.
@@ -152,8 +157,7 @@ impl Job {
     /// Fails as running a job into `dir` would, if that cannot be written. A chain of jobs calls
     /// this before its first stage.
     pub fn check_output(&self, dir: impl AsRef<Path>) -> Result<()> {
-        self.backend
-            .check_once(&|| Staging::begin(dir.as_ref(), self.settings.overwrite, &[]).map(drop))
+        self.backend.check_once(&|| self.settings.stage_apart_from(dir.as_ref(), &[]).map(drop))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

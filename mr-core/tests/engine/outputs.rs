@@ -73,6 +73,38 @@ fn any_key_gets_a_file_of_its_own_inside_the_output() {
 }
 
 #[test]
+fn each_key_of_a_path_is_one_name_inside_the_output() {
+    let paths: [&[&[u8]]; 4] = [&[b"a", b"b"], &[b"a/b"], &[b"..", b"", b"c"], &[b"\xffa/b"]];
+    let dir = Scratch::new();
+    let by_key = FilePerKey::<usize, ()>::new("keys", TextOutput).unwrap();
+    Job::new("test")
+        .map::<_, (), (), _, _>(MemoryInput::new(&paths), |path, out| {
+            out.emit_to_path(&by_key, path, path.len(), ());
+        })
+        .run(dir.out(), TextOutput)
+        .unwrap();
+    let read = |name| std::fs::read_to_string(dir.out().join("keys").join(name)).unwrap();
+    assert_eq!(["a/b", "a%2Fb", "%2E./%/c", "%FFa%2Fb"].map(read), ["2\n", "1\n", "3\n", "1\n"]);
+}
+
+#[test]
+fn a_job_of_several_files_cannot_be_one() {
+    let dir = Scratch::new();
+    let named = NamedOutput::<&str, ()>::new("named", TextOutput).unwrap();
+    let job = Job::new("test").one_file(true);
+    let two = job
+        .clone()
+        .map::<_, (), (), _, _>(dir.text("a", "b/a"), |line, out| out.emit_to(&named, line, ()));
+    assert!(two.run(dir.out(), TextOutput).unwrap_err().to_string().contains("the job wrote 2"));
+    assert!(!dir.out().exists());
+    job.map(dir.text("a", "b/a"), |line, out| out.emit(line, ()))
+        .sorted()
+        .run(dir.out(), TextOutput)
+        .unwrap();
+    assert_eq!(std::fs::read_to_string(dir.out()).unwrap(), "a\nb\n");
+}
+
+#[test]
 fn thousands_of_files_hold_the_mappers_records_then_the_reducers_in_order() {
     let numbers: Vec<u32> = (0..5000).collect();
     let mut expected = BTreeMap::<String, String>::new();

@@ -57,3 +57,18 @@ fn a_failed_job_leaves_nothing() {
     assert!(objects(&output).is_empty());
     assert_eq!(open_uploads(&output, "part-r-00000"), 0);
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn an_output_of_one_file_is_one_object() {
+    let bucket = new_prefix();
+    let [good, bad, output] = ["good", "bad", "out/sorted.txt"].map(|it| bucket.join(it).unwrap());
+    good.put("b\na\n".into()).unwrap();
+    bad.put("a\nstop\n".into()).unwrap();
+    let run = |input: &Path| sort(Job::new("sort").one_file(true), input, output.url());
+    assert_refused(run(bad.url()), ErrorKind::Panic, "stop");
+    assert!(objects(&output.parent()).is_empty());
+    run(good.url()).unwrap();
+    assert_refused(run(good.url()), ErrorKind::OutputExists, "already exists");
+    assert!(objects(&output.parent()) == [("sorted.txt".into(), "a\nb\n".into())].into());
+}

@@ -1,59 +1,75 @@
-//! Keeps one line of JSON for each key, dropping most of the others in the mappers.
+//! Keeps one row for each key, dropping most of the others in the mappers.
 
-use mr_core::cli::JobArgs;
-use mr_core::input::{JsonFieldsInput, JsonKey, JsonValue};
-use mr_core::key::UntypedCell;
-use mr_core::{BoxError, Result};
+use mr_core::cli::TableArgs;
+use mr_core::input::{Comparison, KeyColumn, TableInput};
+use mr_core::table::TableFormat::{self, JsonLines};
+use mr_core::{Result, hive};
 
-/// Keep one of the JSON Lines for each key
+/// Keep one row of a table for each key
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   mr dedup mr-examples/data/accounts.jsonl --key id --latest version -o accounts")]
 pub struct Args {
-    #[command(flatten)]
-    common: JobArgs,
-    /// The top-level field that identifies a record
-    #[arg(long, value_name = "FIELD")]
+    /// The columns that identify a row
+    #[arg(long, value_name = "COL,...")]
     key: String,
-    /// Keep the line where this field is greatest, the later on a tie [default: the first line]
-    #[arg(long, value_name = "FIELD")]
+    /// Keep the row where this column is greatest, the later on a tie [default: the first row]
+    #[arg(long, value_name = "COL[:text]")]
     latest: Option<String>,
+    #[command(flatten)]
+    tables: TableArgs,
 }
 
-/// Writes the chosen lines unchanged, by key.
-pub fn run(Args { common, key, latest }: Args) -> Result<()> {
-    let fields = [&key, latest.as_ref().unwrap_or(&key)];
-    let input = JsonFieldsInput::new(common.inputs(), fields).options(common.line_options());
-    let lines = common.job("dedup").map(input, |(line, [id, version]), out| {
-        let id = required(id, &key)?;
-        let version = latest.as_ref().map(|name| required(version, name)).transpose()?;
-        out.emit(id, (version, line.as_bytes()));
+/// Writes the chosen rows unchanged, by key.
+pub fn run(Args { key, latest, tables }: Args) -> Result<()> {
+    let latest = Vec::from_iter(latest.map(|text| KeyColumn::parse(&text, Comparison::Version)));
+    let mut names: Vec<_> = key.split(',').map(String::from).collect();
+    let expected: Vec<_> = names.iter().chain(latest.iter().map(|it| &it.name)).cloned().collect();
+    let (mut table, is_plain_json) = open(&tables, &expected)?;
+    if table.schema().index_of(&key).is_ok() {
+        names = vec![key];
+    }
+    let key: Vec<_> = names.iter().map(|name| KeyColumn::new(name, Comparison::Identity)).collect();
+    let mut options = tables.output_options();
+    options.omit_extension = is_plain_json;
+    let output = tables.output(&mut table, &options)?.sorted_by(&key);
+
+    let job = tables.common().job("dedup");
+    let rows = job.map(table.keyed([&key, &latest], &output)?, |row, out| {
+        let [key, version] = row.keys;
+        out.emit(key.required()?, (version.required()?, row.bytes));
         Ok(())
     });
-    let chosen = lines.combine(|kept, later| {
-        if let (Some(old), Some(new)) = (&kept.0, &later.0)
-            && is_as_late(new, old)
-        {
+    let chosen = rows.total_order().combine(|kept, later| {
+        if !latest.is_empty() && later.0 >= kept.0 {
             *kept = later;
         }
     });
-    common.run(chosen.reduce(|_, chosen, out| {
-        if let Some((_, line)) = chosen.next_value() {
-            out.emit(line, ());
-        }
+    if is_plain_json && tables.writes_sequence() {
+        return tables.common().run(chosen.reduce(|_, chosen, out| {
+            chosen.next_value().inspect(|(_, line)| out.emit(*line, ()));
+        }));
+    }
+    let writer = tables.writer(&[&table], output)?;
+    writer.run(chosen.reduce(|_, chosen, out| {
+        chosen.next_value().inspect(|(_, row)| writer.emit(row, out));
     }))
 }
 
-/// Versions and times often come as strings, so those compare by what they spell.
-#[inline(always)]
-fn is_as_late(new: &JsonKey, old: &JsonKey) -> bool {
-    match (new.string_bytes(), old.string_bytes()) {
-        (Some(new), Some(old)) => UntypedCell(new) >= UntypedCell(old),
-        _ => new >= old,
-    }
-}
-
-#[inline(always)]
-fn required<'a>(value: JsonValue<'a>, name: &str) -> Result<JsonKey<'a>, BoxError> {
-    value.into_key()?.ok_or_else(|| format!("the field {name:?} is missing or null").into())
+/// Also says whether the input is JSON Lines that nothing asks to treat as a table. Those are
+/// written as any job's lines of text are, and gain no fields from the directories in their paths.
+fn open(tables: &TableArgs, expected: &[String]) -> Result<(TableInput, bool)> {
+    let sources = tables.common().inputs().list()?;
+    let mut options = tables.input_options(expected);
+    options.fallback = Some(JsonLines);
+    let is_plain_json = !tables.asks_for_a_table()
+        && !tables.writes_one_file()
+        && sources.iter().all(|source| {
+            let is_key = |(name, _): &(String, _)| expected.contains(name);
+            TableFormat::from_path(source.path()).is_none_or(|it| it == JsonLines)
+                && !source.is_in_partition()
+                && !hive::columns(source.path()).iter().any(is_key)
+        });
+    options.ignore_directories = is_plain_json;
+    Ok((TableInput::open(sources, &options)?, is_plain_json))
 }

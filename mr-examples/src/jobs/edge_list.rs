@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mr_core::input::{
     Located, Paths, ReadLimits, Source, Split, TextBatch, TextInput, TextOptions, TextReader,
+    unquote,
 };
 use mr_core::{Audience, Error, ErrorKind, InputFormat, Result};
 
@@ -67,7 +68,7 @@ impl EdgeInput {
             let mut cell = Cow::Borrowed(plain.trim_end_matches(BLANKS));
             rest = after_plain;
             if let Some(inside) = text.strip_prefix('"').filter(|_| !self.options.literal_quotes) {
-                let (quoted, after) = unquote(inside)?;
+                let (quoted, after) = unquote(inside).ok_or_else(unclosed_quote)?;
                 // The quotes of `"Best"pears` are part of the name.
                 if let (padding, after_quoted) = split(after)
                     && padding.trim().is_empty()
@@ -97,21 +98,28 @@ impl EdgeInput {
     }
 }
 
-/// Takes what follows an opening quote. Gives the name, and what follows its closing quote.
-fn unquote(inside: &str) -> Result<(Cow<'_, str>, &str)> {
-    let mut from = 0;
-    while let Some(at) = inside[from..].find('"').map(|at| from + at) {
-        let (name, after) = (&inside[..at], &inside[at + 1..]);
-        if !after.starts_with('"') {
-            return Ok((
-                if from == 0 { name.into() } else { name.replace("\"\"", "\"").into() },
-                after,
-            ));
-        }
-        from = at + 2;
-    }
-    Err(Error::new(ErrorKind::BadRecord, "a quote is not closed on its line")
-        .advise(Audience::Command, "read quotes as part of a name with --literal-quotes"))
+#[cold]
+fn unclosed_quote() -> Error {
+    Error::new(ErrorKind::BadRecord, "a quote is not closed on its line")
+        .advise(Audience::Command, "read quotes as part of a name with --literal-quotes")
+}
+
+/// Not a bad record: setting it aside would misread every edge below it.
+#[cold]
+fn moved_columns() -> Error {
+    Error::new(ErrorKind::Corrupt, "this header orders the columns differently from the first")
+        .advise(Audience::All, "give each list as a file of its own")
+}
+
+/// Quick enough for every row.
+#[inline]
+fn may_be_header(cells: &[Cow<str>]) -> bool {
+    let starts = |cell: &str, name: &str| {
+        cell.as_bytes()
+            .first_chunk::<3>()
+            .is_some_and(|it| it.eq_ignore_ascii_case(&name.as_bytes()[..3]))
+    };
+    cells.iter().any(|cell| HEADERS.iter().any(|[from, _]| starts(cell, from)))
 }
 
 impl Layout {
@@ -202,6 +210,14 @@ impl InputFormat for EdgeInput {
                 Some(layout) if Some(offset) > layout.header => layout,
                 _ => NO_HEADER,
             };
+            if layout.header.is_some() && may_be_header(&cells) {
+                match Layout::of_header(&cells, offset) {
+                    // Files that `cat` joined repeat their header.
+                    Some(again) if again.columns == layout.columns => return Ok(()),
+                    Some(_) => return visit(offset, Err(moved_columns())),
+                    None => {}
+                }
+            }
             match layout.fits(&cells) {
                 true => visit(
                     offset,

@@ -5,6 +5,7 @@ pub mod dedup;
 mod edge_list;
 pub mod flow;
 pub mod inverted_index;
+pub mod join;
 pub mod log_partition;
 pub mod log_split;
 pub mod map_join;

@@ -3,12 +3,14 @@
 mod common_friends;
 mod dedup;
 mod flow;
+mod hive;
 mod inverted_index;
 mod pagerank;
 mod sessions;
 #[path = "../tutorials/support.rs"]
 #[allow(dead_code, reason = "shared with another test binary")]
 mod support;
+mod tables;
 mod top_n;
 
 use support::Sandbox;

@@ -87,6 +87,14 @@ fn only_a_first_row_of_known_names_is_a_header() {
 }
 
 #[test]
+fn a_header_that_cat_repeats_is_no_edge() {
+    assert_eq!(nodes("from to\na b\n\u{feff}From To\nb a\n", ""), ["a", "b"]);
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "from to\na b\nto from\nb a\n");
+    sandbox.assert_fails("pagerank in -o out --skip-bad 9", 1, "in:3: this header orders");
+}
+
+#[test]
 fn quotes_are_no_part_of_a_name() {
     let edges = "\"New York\" a\n\"a\"\t\"6\"\"\"\n6\" \"New York\"\n";
     assert_eq!(nodes(edges, ""), ["6\"", "New York", "a"]);

@@ -15,6 +15,8 @@ mod print;
 mod rows;
 mod signature;
 mod source;
+#[cfg(feature = "table-files")]
+mod table;
 mod text;
 
 #[cfg(feature = "time")]
@@ -33,6 +35,11 @@ pub use rows::CsvInput;
 pub(crate) use rows::names;
 pub use rows::{RowBatch, RowInput, RowReader};
 pub use source::{Source, SourceReader};
+#[cfg(feature = "table-files")]
+pub use table::{
+    Comparison, JsonColumns, JsonColumnsInput, Key, KeyColumn, KeyedBatch, KeyedInput, KeyedReader,
+    KeyedRow, TableInput, TableInputOptions,
+};
 #[cfg(feature = "csv")]
 pub(crate) use text::BOM;
-pub use text::{TextBatch, TextOptions, TextReader};
+pub use text::{TextBatch, TextOptions, TextReader, unquote};

@@ -22,6 +22,8 @@ use Format::*;
 /// What must hold of a file's first bytes, besides the signature.
 type Check = fn(&[u8]) -> bool;
 
+pub const PARQUET: Format = Binary("a Parquet file");
+
 const CERTAIN: Check = |_| true;
 
 const SIGNATURES: &[(&[u8], Check, Format)] = &[
@@ -55,7 +57,7 @@ const SIGNATURES: &[(&[u8], Check, Format)] = &[
     (b"\x5d\0\0", is_binary, OtherCompression("an LZMA file")),
     (b"\x82SNAPPY\0", CERTAIN, OtherCompression("a snappy-java stream")),
     (b"LZ4Block", is_binary, OtherCompression("an lz4-java stream")),
-    (b"PAR1", |head| head.get(4) == Some(&0x15) || is_binary(head), Binary("a Parquet file")),
+    (b"PAR1", |head| head.get(4) == Some(&0x15) || is_binary(head), PARQUET),
     (b"PARE", is_binary, Binary("an encrypted Parquet file")),
     (b"ORC", is_binary, Binary("an ORC file")),
     (b"Obj\x01", is_avro, Binary("an Avro file")),

@@ -21,6 +21,7 @@ pub struct Source {
     path: PathBuf,
     size: u64,
     storage: Storage,
+    pub(super) is_in_partition: bool,
 }
 
 /// Where the bytes are. Only this module tells one kind from another.
@@ -67,27 +68,31 @@ impl Version {
 }
 
 impl Source {
+    fn new(path: PathBuf, size: u64, storage: Storage) -> Self {
+        Source { path, size, storage, is_in_partition: false }
+    }
+
     /// Something that is not a file, such as a collection, of about `size` bytes.
     pub fn named(name: &str, size: u64) -> Self {
-        Source { path: name.into(), size, storage: Storage::Elsewhere }
+        Source::new(name.into(), size, Storage::Elsewhere)
     }
 
     pub(super) fn stdin() -> Self {
-        Source { path: "<stdin>".into(), size: 0, storage: Storage::Stdin }
+        Source::new("<stdin>".into(), 0, Storage::Stdin)
     }
 
     pub(super) fn local(path: PathBuf, metadata: &Metadata) -> Self {
         if metadata.is_file() {
-            Source { path, size: metadata.len(), storage: Storage::File(Version::of(metadata)) }
+            Source::new(path, metadata.len(), Storage::File(Version::of(metadata)))
         } else {
-            Source { path, size: 0, storage: Storage::Pipe { taken: AtomicBool::new(false) } }
+            Source::new(path, 0, Storage::Pipe { taken: AtomicBool::new(false) })
         }
     }
 
     #[cfg(feature = "s3")]
     pub(super) fn object(object: Object) -> Self {
         let (path, size) = (object.key.url().to_owned(), object.size);
-        Source { path, size, storage: Storage::Object(Box::new(object)) }
+        Source::new(path, size, Storage::Object(Box::new(object)))
     }
 
     /// The ETag that an object had when it was listed. Reading any other version of it fails.
@@ -107,6 +112,11 @@ impl Source {
     /// Its size in bytes when it was listed; 0 for a pipe.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// Whether it was listed only because it lies in a [Hive directory](crate::hive) of an input.
+    pub fn is_in_partition(&self) -> bool {
+        self.is_in_partition
     }
 
     /// Whether it is a pipe: of unknown size, and readable only once, from its start.

@@ -44,6 +44,7 @@ impl<'a> UntypedCell<'a> {
     fn value(self) -> Value<'a> {
         let found = match self.0 {
             [] => Some((EMPTY, 0, Cow::default())),
+            [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _] => None,
             [b'0'..=b'9', _, _, _, b'-', _, _, b'-', ..] => time(self.0),
             [b'0'..=b'9' | b'+' | b'-' | b'.', ..] => match decimal::encode_integer(self.0) {
                 Some((lead, rest)) => Some((NUMBER, lead, rest.into())),
@@ -52,6 +53,22 @@ impl<'a> UntypedCell<'a> {
             _ => None,
         };
         found.unwrap_or((TEXT, 0, Cow::default()))
+    }
+
+    /// Whether it is neither empty, nor a number, nor a time.
+    pub fn is_text(self) -> bool {
+        self.value().0 == TEXT
+    }
+
+    /// Appends its sorted bytes, and says whether it [is text](Self::is_text).
+    #[inline]
+    pub(crate) fn write_sorted(self, out: &mut Vec<u8>) -> Result<bool> {
+        let (class, lead, rest) = self.value();
+        out.push(class);
+        if matches!(class, NUMBER | TIME) {
+            <(u64, &[u8])>::encode_sorted(&(lead, &rest), out)?;
+        }
+        <&[u8]>::encode_sorted(&self.0, out).map(|()| class == TEXT)
     }
 }
 
@@ -128,12 +145,7 @@ impl ToFields for UntypedCell<'_> {
 impl SortKey for UntypedCell<'static> {
     #[inline]
     fn encode_sorted(cell: &UntypedCell<'_>, out: &mut Vec<u8>) -> Result<()> {
-        let (class, lead, rest) = cell.value();
-        out.push(class);
-        if matches!(class, NUMBER | TIME) {
-            <(u64, &[u8])>::encode_sorted(&(lead, &rest), out)?;
-        }
-        <&[u8]>::encode_sorted(&cell.0, out)
+        cell.write_sorted(out).map(drop)
     }
 
     #[inline]

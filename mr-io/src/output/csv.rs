@@ -134,7 +134,7 @@ impl FieldWriter for Quoting<'_> {
     }
 }
 
-fn quote(text: &[u8], piece: &mut Vec<u8>) {
+pub(super) fn quote(text: &[u8], piece: &mut Vec<u8>) {
     // Quotes around each part double the quotes between them.
     for part in text.split(|&byte| byte == b'"') {
         piece.push(b'"');

@@ -78,6 +78,12 @@ impl TaskOutput {
         &self.part_name
     }
 
+    /// The same task, with `.extension` after the name of its file.
+    #[must_use]
+    pub fn with_extension(&self, extension: &str) -> Self {
+        TaskOutput { part_name: format!("{}.{extension}", self.part_name), ..self.clone() }
+    }
+
     /// How many threads the writer may use, as for compression.
     pub fn threads(&self) -> usize {
         self.threads

@@ -8,7 +8,10 @@ mod format;
 #[cfg(feature = "json")]
 mod json;
 mod line;
+mod null;
 mod part;
+#[cfg(feature = "table-files")]
+mod table;
 mod text;
 
 pub use blocks::{Block, BlockQueue, BlockSize};
@@ -20,4 +23,9 @@ pub use format::{
 };
 #[cfg(feature = "json")]
 pub use json::JsonLinesOutput;
+pub use null::NullOutput;
+#[cfg(feature = "table-files")]
+pub(crate) use table::RowWriter;
+#[cfg(feature = "table-files")]
+pub use table::{JoinKind, TableJoin, TableOutput, TableOutputOptions};
 pub use text::{Printable, TextOutput};

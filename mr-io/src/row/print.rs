@@ -50,6 +50,12 @@ pub trait FieldWriter {
     /// Adds a field of text.
     fn text(&mut self, text: &[u8]) -> Result<()>;
 
+    /// Adds the field of a `None`.
+    #[inline(always)]
+    fn null(&mut self) -> Result<()> {
+        self.text(b"")
+    }
+
     /// Adds a number in decimal.
     #[inline]
     fn unsigned(&mut self, number: u64) -> Result<()> {
@@ -129,7 +135,7 @@ impl<T: ToFields> ToFields for Option<T> {
     fn write_fields(&self, out: &mut impl FieldWriter) -> Result<()> {
         match self {
             Some(value) => value.write_fields(out),
-            None => (0..T::COUNT.unwrap_or(0)).try_for_each(|_| out.text(b"")),
+            None => (0..T::COUNT.unwrap_or(0)).try_for_each(|_| out.null()),
         }
     }
 }

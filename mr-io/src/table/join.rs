@@ -70,6 +70,20 @@ impl RowJoiner {
         out: &'b mut Vec<u8>,
     ) -> Result<TableRow<'b>> {
         out.clear();
+        self.append(left, right, out)
+    }
+
+    /// The column of the right that gives the joined column at `index`, if the left does not.
+    pub fn right_column(&self, index: usize) -> Option<usize> {
+        self.keys.get(index).copied().unwrap_or_else(|| Some(self.rest[index - self.keys.len()]))
+    }
+
+    pub(crate) fn append<'b>(
+        &self,
+        left: Option<TableRow<'_>>,
+        right: Option<TableRow<'_>>,
+        out: &'b mut Vec<u8>,
+    ) -> Result<TableRow<'b>> {
         let mut row = self.joined.build_row(out);
         for (index, key) in self.keys.iter().enumerate() {
             match (left, right.zip(*key)) {

@@ -13,9 +13,9 @@
 //! that more of a key fits the prefix that is sorted on.
 
 use super::{Cell, Schema, TableRow, Type, Value};
+use crate::Result;
 use crate::key::UntypedCell;
 use crate::writable::append::Appender;
-use crate::{Result, SortKey};
 
 const NULL: u8 = 0x02;
 const END: u8 = 0x02;
@@ -66,10 +66,10 @@ impl KeyEncoder {
         for column in &self.by {
             match self.schema.cell(row, column.index) {
                 Cell { ty: Type::Untyped, bytes: Some(text) } if !column.as_text => {
-                    out.push(PRESENT);
-                    match column.descending {
-                        true => UntypedCell::encode_descending(&UntypedCell(text), out)?,
-                        false => UntypedCell::encode_sorted(&UntypedCell(text), out)?,
+                    let start = out.len();
+                    write_untyped_key(text, out)?;
+                    if column.descending {
+                        reverse(&mut out[start..]);
                     }
                 }
                 cell => cell.value().write_key(column.descending, out),
@@ -83,6 +83,19 @@ impl KeyEncoder {
     pub fn has_null(&self, row: TableRow<'_>) -> bool {
         self.by.iter().any(|column| self.schema.cell(row, column.index).bytes.is_none())
     }
+}
+
+/// Appends the key of an untyped cell, and says whether it is ordered as text.
+#[inline]
+pub(crate) fn write_untyped_key(text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+    out.push(PRESENT);
+    UntypedCell(text).write_sorted(out)
+}
+
+/// Makes a key sort the other way.
+#[inline(always)]
+pub(crate) fn reverse(key: &mut [u8]) {
+    key.iter_mut().for_each(|byte| *byte = !*byte);
 }
 
 impl Value<'_> {
@@ -110,7 +123,7 @@ impl Value<'_> {
             compound => compound.write_parts(out),
         }
         if descending {
-            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            reverse(&mut out[start..]);
         }
     }
 

@@ -41,9 +41,16 @@
 
 mod builder;
 pub(crate) mod cell;
+#[cfg(feature = "table-files")]
+pub(crate) mod field;
+#[cfg(feature = "table-files")]
+pub(crate) mod format;
 mod join;
 mod key;
 pub(crate) mod nested;
+mod parse;
+#[cfg(feature = "table-files")]
+pub(crate) mod print;
 mod row;
 mod schema;
 pub(crate) mod typed;
@@ -51,8 +58,12 @@ mod types;
 
 pub use builder::RowBuilder;
 pub use cell::{Cell, Value};
+#[cfg(feature = "table-files")]
+pub use format::TableFormat;
 pub use join::RowJoiner;
 pub use key::{KeyEncoder, SortColumn};
+#[cfg(feature = "table-files")]
+pub(crate) use key::{reverse, write_untyped_key};
 pub use nested::Cells;
 pub use row::TableRow;
 pub use schema::Schema;

@@ -46,7 +46,16 @@ impl Staging {
     /// Checks that `output` can be written without harm to `inputs` or to anyone's files, and
     /// cleans up after killed jobs beside it.
     pub(super) fn begin(output: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Staging> {
-        let target = Target::resolve(output, overwrite)?;
+        Self::begin_at(Target::resolve(output, overwrite)?, inputs)
+    }
+
+    pub(super) fn begin_file(output: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Staging> {
+        let mut target = Target::resolve(output, overwrite)?;
+        target.is_file = true;
+        Self::begin_at(target, inputs)
+    }
+
+    fn begin_at(target: Target, inputs: &[&Path]) -> Result<Staging> {
         // First, since it may bring back an output that a killed job had moved aside.
         remove_stale(target.parent());
         if target.check()? {
@@ -81,11 +90,16 @@ impl Staging {
         exchange: fn(&Path, &Path) -> io::Result<()>,
         last_check: &dyn Fn() -> Result<()>,
     ) -> Result<()> {
-        let (staged, output) = (self.work.staged(), self.target.path());
+        let (mut staged, output) = (self.work.staged(), self.target.path());
         let mut tree = Tree::list(&staged)?;
-        manifest::seal(&staged, &mut tree)?;
-        sync_all(&tree.files)?;
-        sync_all(&tree.dirs)?;
+        if self.target.is_file {
+            staged = super::only_file(tree.files)?;
+            sync(&staged)?;
+        } else {
+            manifest::seal(&staged, &mut tree)?;
+            sync_all(&tree.files)?;
+            sync_all(&tree.dirs)?;
+        }
         last_check()?;
 
         let moved = loop {
@@ -94,6 +108,11 @@ impl Staging {
                 let swap = || unless(io::ErrorKind::Unsupported, exchange(&staged, output));
                 if attempt("replace", output, swap)?.is_some() {
                     break Move::Exchanged;
+                }
+                if self.target.is_file {
+                    // This too takes one step, but cannot be taken back.
+                    attempt("replace", output, || fs::rename(&staged, output))?;
+                    return sync(self.target.parent());
                 }
                 self.work.set_aside(output)?;
             }

@@ -17,6 +17,8 @@ pub(super) struct Target {
     /// Absolute, with links resolved.
     path: PathBuf,
     overwrite: bool,
+    /// It is one file, and not a directory.
+    pub(super) is_file: bool,
     /// Outermost first.
     created_parents: Vec<PathBuf>,
 }
@@ -29,7 +31,8 @@ impl Target {
         }
         let absolute = attempt("resolve", output, || path::absolute(output))?;
         let (given, path) = (output.to_owned(), PathBuf::new());
-        let mut target = Target { given, path, overwrite, created_parents: Vec::new() };
+        let mut target =
+            Target { given, path, overwrite, is_file: false, created_parents: Vec::new() };
 
         let mut missing = Vec::new();
         let mut rest = absolute.as_path();
@@ -75,7 +78,10 @@ impl Target {
         let inspect = || if_found(self.path.symlink_metadata());
         let Some(existing) = attempt("inspect", &self.given, inspect)? else { return Ok(false) };
         let taken = |message: &str| Err(self.refuse(ErrorKind::OutputExists, message));
-        if !existing.is_dir() {
+        if self.is_file && !existing.is_file() {
+            return taken("this already exists and is not a regular file; choose another output");
+        }
+        if !self.is_file && !existing.is_dir() {
             return taken("this already exists and is not a directory; choose another output");
         }
         if !self.overwrite {
@@ -84,6 +90,9 @@ impl Target {
                 .advise(Audience::Library, "replace it with `Job::overwrite`")
                 .advise(Audience::Command, "replace it with --overwrite")
                 .advise(Audience::All, "choose another"));
+        }
+        if self.is_file {
+            return Ok(true);
         }
         let parent = attempt("inspect", self.parent(), || self.parent().metadata())?;
         if !os::same_device(&existing, &parent) {
@@ -120,8 +129,9 @@ impl Target {
             if real.is_some_and(|real| real.starts_with(&self.path) || self.path.starts_with(real))
             {
                 let message = format!(
-                    "will not overwrite this directory, as it overlaps the input {}; \
+                    "will not overwrite this {}, as it overlaps the input {}; \
                      choose another output",
+                    if self.is_file { "file" } else { "directory" },
                     input.display()
                 );
                 return Err(self.refuse(ErrorKind::OutputExists, &message));

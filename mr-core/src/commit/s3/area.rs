@@ -18,7 +18,7 @@ use mr_io::writable::Reader;
 use mr_io::{Error, ErrorKind, Result, Writable};
 use parking_lot::Mutex;
 
-use super::{in_parallel, taken, tidy};
+use super::{in_parallel, is_for_one_file, taken, tidy};
 
 const OPEN: &str = "open";
 const UPLOADS: &str = "uploads";
@@ -65,6 +65,16 @@ impl Area {
         area.check_open().map(|()| area)
     }
 
+    /// Whether [`Self::files`] is itself the key of the only upload.
+    pub(super) fn is_for_one_file(&self) -> bool {
+        is_for_one_file(&self.dir)
+    }
+
+    /// Where the upload of the file `name` goes.
+    pub(super) fn key(&self, name: &str) -> Result<Key> {
+        if self.is_for_one_file() { Ok(self.files.clone()) } else { self.files.join(name) }
+    }
+
     pub(super) fn job(&self) -> &str {
         self.dir.name()
     }
@@ -105,7 +115,7 @@ impl Area {
 
     /// Starts the upload of the file `name`.
     pub(super) fn start(&self, name: &str) -> Result<Upload> {
-        let id = self.files.join(name)?.start_upload()?;
+        let id = self.key(name)?.start_upload()?;
         let upload = Upload { name: name.to_owned(), note: unique_name(), id };
         let announce = || {
             let mut note = Vec::new();
@@ -117,7 +127,7 @@ impl Area {
     }
 
     pub(super) fn abort(&self, upload: &Upload) -> Result<()> {
-        self.files.join(&upload.name)?.abort_upload(&upload.id)?;
+        self.key(&upload.name)?.abort_upload(&upload.id)?;
         self.note(&upload.note)?.remove()
     }
 
@@ -144,7 +154,7 @@ impl Area {
         in_parallel(&notes, |note| {
             let Some(bytes) = note.key.get()? else { return Ok(()) };
             let (name, id) = Note::read(&mut Reader::new(&bytes))?;
-            self.files.join(&name)?.abort_upload(&id)
+            self.key(&name)?.abort_upload(&id)
         })?;
         self.dir.remove_all()
     }

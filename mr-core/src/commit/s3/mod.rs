@@ -27,11 +27,19 @@ use parking_lot::Mutex;
 pub(super) use self::area::abandon_all;
 use self::area::{Area, Upload};
 use self::store::{Completion, Store, Uploaded};
-use super::{S3_SCRATCH, S3_STAGING, listing};
+use super::{S3_SCRATCH, S3_STAGING, listing, only_file};
 use crate::os;
 
 /// How many small requests are made at once.
 const REQUESTS: usize = 8;
+
+/// The areas of an output `DIR/NAME` that is one file are in `DIR/_mr-staging-file/NAME`, since
+/// some stores allow no key under that of an object.
+const FILE_STAGING: &str = "_mr-staging-file";
+
+fn is_for_one_file(area: &Key) -> bool {
+    area.parent().parent().name() == FILE_STAGING
+}
 
 /// Each file's name, the name of its note, its upload's ID and its parts' tags.
 type Receipt = Vec<(String, String, String, Vec<String>)>;
@@ -45,6 +53,15 @@ pub(crate) struct Staging {
 
 impl Staging {
     pub(super) fn begin(output: Key, overwrite: bool) -> Result<Staging> {
+        Self::begin_in(&output.join(S3_STAGING)?, output, overwrite)
+    }
+
+    pub(super) fn begin_file(output: Key, overwrite: bool) -> Result<Staging> {
+        let areas = output.parent().join(FILE_STAGING)?.join(output.name())?;
+        Self::begin_in(&areas, output, overwrite)
+    }
+
+    fn begin_in(areas: &Key, output: Key, overwrite: bool) -> Result<Staging> {
         if overwrite {
             let message =
                 "overwriting is refused on S3, where an output cannot be replaced in one step";
@@ -54,7 +71,7 @@ impl Staging {
                 .advise(Audience::Command, "choose a new prefix, and leave out --overwrite"));
         }
         check_unused(&output, &[S3_STAGING, S3_SCRATCH])?;
-        let area = Area::create(&output.join(S3_STAGING)?, |_| Ok(output.clone()))?;
+        let area = Area::create(areas, |_| Ok(output.clone()))?;
         let store = Store::new(area.clone(), Completion::ByDriver);
         Ok(Staging { store, area, adopted: Mutex::default(), temp_dir: os::temp_dir_on_disk() })
     }
@@ -80,7 +97,7 @@ impl Staging {
 
     fn add(&self, file: Uploaded) -> Result<()> {
         let name = file.upload.name.clone();
-        let key = self.area.files.join(&name)?;
+        let key = self.area.key(&name)?;
         attempt("create", key.url(), || match self.adopted.lock().insert(name, file) {
             Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
             None => Ok(()),
@@ -91,6 +108,15 @@ impl Staging {
         self.store.close()?.into_iter().try_for_each(|file| self.add(file))?;
         let files: Vec<_> = std::mem::take(&mut *self.adopted.lock()).into_values().collect();
         let output = &self.area.files;
+        if self.area.is_for_one_file() {
+            let file = only_file(files)?;
+            check_unused(output, &[S3_SCRATCH])?;
+            last_check()?;
+            file.complete(&self.area)?;
+            self.area.forget([&file.upload].into_iter());
+            self.remove_other_areas();
+            return Ok(());
+        }
         let (manifest, success) = (output.join(MANIFEST)?, output.join(SUCCESS)?);
         let names = files.iter().map(|file| file.upload.name.as_str());
 
@@ -105,7 +131,7 @@ impl Staging {
             return Err(error);
         }
 
-        let completed = in_parallel(&files, |file| file.complete(output));
+        let completed = in_parallel(&files, |file| file.complete(&self.area));
         if let Err(error) =
             completed.and_then(|()| last_check()).and_then(|()| success.put(Vec::new()))
         {
@@ -113,9 +139,13 @@ impl Staging {
             return Err(error);
         }
         self.area.forget(files.iter().map(|file| &file.upload));
-        // Any other job here was killed, or has now lost.
-        tidy(output, || self.area.siblings()?.iter().try_for_each(Area::remove));
+        self.remove_other_areas();
         Ok(())
+    }
+
+    /// Any other job here was killed, or has now lost.
+    fn remove_other_areas(&self) {
+        tidy(&self.area.files, || self.area.siblings()?.iter().try_for_each(Area::remove));
     }
 
     /// Takes back the files called `names` and then the claim, if the claim is this job's.
@@ -150,7 +180,10 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub(super) fn begin(dir: Key) -> Result<Attempt> {
-        let area = Area::join(dir.clone(), dir.parent().parent())?;
+        let above = dir.parent().parent();
+        let output =
+            if is_for_one_file(&dir) { above.parent().join(dir.parent().name())? } else { above };
+        let area = Area::join(dir, output)?;
         Ok(Attempt { store: Store::new(area, Completion::ByDriver), finished: false })
     }
 

@@ -43,8 +43,8 @@ pub(super) struct Uploaded {
 }
 
 impl Uploaded {
-    pub(super) fn complete(&self, dir: &Key) -> Result<()> {
-        dir.join(&self.upload.name)?.complete_upload(&self.upload.id, &self.parts)
+    pub(super) fn complete(&self, area: &Area) -> Result<()> {
+        area.key(&self.upload.name)?.complete_upload(&self.upload.id, &self.parts)
     }
 }
 
@@ -142,7 +142,7 @@ impl State {
 impl OutputStore for Store {
     fn create(&self, name: &str) -> Result<Box<dyn StoredFile>> {
         check_name(name)?;
-        let key = self.0.area.files.join(name)?;
+        let key = self.0.area.key(name)?;
         let mut state = self.0.state.lock();
         state.check_running(&key)?;
         if state.files.contains_key(name) {
@@ -261,6 +261,6 @@ impl StoredFile for File {
             self.shared.part_done.wait(&mut state);
         };
         drop(state);
-        file.complete(&self.shared.area.files)
+        file.complete(&self.shared.area)
     }
 }

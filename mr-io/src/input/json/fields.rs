@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{parse_lines, skim};
+use super::{parse_objects, skim};
 use crate::Result;
 use crate::input::text::{TextFiles, read_as_text, text_settings};
 use crate::input::{InputFormat, Paths, TextBatch};
@@ -31,7 +31,7 @@ pub enum JsonValue<'a> {
 impl<'a> JsonValue<'a> {
     /// Takes valid JSON, or nothing.
     #[inline(always)]
-    pub(super) fn from_json(json: &'a str, may_escape: bool) -> serde_json::Result<Self> {
+    pub(crate) fn from_json(json: &'a str, may_escape: bool) -> serde_json::Result<Self> {
         Ok(match json.as_bytes().first() {
             None => JsonValue::Missing,
             Some(b'n') => JsonValue::Null,
@@ -73,56 +73,60 @@ impl<const N: usize> JsonFieldsInput<N> {
     #[inline(always)]
     fn values<'a>(&self, line: &'a str, rest: &[u8]) -> serde_json::Result<[JsonValue<'a>; N]> {
         let mut found = [""; N];
-        let skimmed = skim::object(rest, |name, value| {
-            keep(&self.names, &mut found, name, || line.get(value.clone()).unwrap_or_default());
-        });
-        let may_escape = match skimmed {
-            Some((end, saw_escape)) if end == line.len() => saw_escape,
-            _ => {
-                found = self.through_serde(line)?;
-                true
+        let may_escape = for_each_field(line, rest, |name, json| {
+            for (wanted, slot) in self.names.iter().zip(&mut found) {
+                // Names are short, and this is faster than a call to `memcmp`.
+                if wanted.len() == name.len() && wanted.bytes().zip(name).all(|(a, &b)| a == b) {
+                    *slot = json;
+                }
             }
-        };
+        })?;
         let mut values = [const { JsonValue::Missing }; N];
         for (value, json) in values.iter_mut().zip(found) {
             *value = JsonValue::from_json(json, may_escape)?;
         }
         Ok(values)
     }
-
-    #[cold]
-    fn through_serde<'a>(&self, line: &'a str) -> serde_json::Result<[&'a str; N]> {
-        let mut deserializer = serde_json::Deserializer::from_str(line);
-        let found = deserializer.deserialize_map(Finder(&self.names))?;
-        deserializer.end().map(|()| found)
-    }
 }
 
+/// Calls `visit` with the name and the JSON of each field of the object `line`, whose bytes `rest`
+/// starts with if it can be skimmed. It may start over once, and says whether a string may have an
+/// escape.
 #[inline(always)]
-fn keep<'a>(names: &[String], found: &mut [&'a str], name: &[u8], json: impl Fn() -> &'a str) {
-    for (wanted, slot) in names.iter().zip(found) {
-        // Names are short, and this is faster than a call to `memcmp`.
-        if wanted.len() == name.len() && wanted.bytes().zip(name).all(|(a, &b)| a == b) {
-            *slot = json();
-        }
+pub fn for_each_field<'a>(
+    line: &'a str,
+    rest: &[u8],
+    mut visit: impl FnMut(&[u8], &'a str),
+) -> serde_json::Result<bool> {
+    match skim::object(rest, |name, value| visit(name, line.get(value).unwrap_or_default())) {
+        Some((end, saw_escape)) if end == line.len() => Ok(saw_escape),
+        _ => through_serde(line, &mut visit).map(|()| true),
     }
 }
 
-struct Finder<'n, const N: usize>(&'n [String; N]);
+#[cold]
+fn through_serde<'a>(line: &'a str, visit: Visit<'_, 'a>) -> serde_json::Result<()> {
+    let mut deserializer = serde_json::Deserializer::from_str(line);
+    deserializer.deserialize_map(Fields(visit))?;
+    deserializer.end()
+}
 
-impl<'a, const N: usize> Visitor<'a> for Finder<'_, N> {
-    type Value = [&'a str; N];
+type Visit<'v, 'a> = &'v mut dyn FnMut(&[u8], &'a str);
+
+struct Fields<'v, 'a>(Visit<'v, 'a>);
+
+impl<'a> Visitor<'a> for Fields<'_, 'a> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut found = [""; N];
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            keep(self.0, &mut found, name.as_bytes(), || value.get());
+            self.0(name.as_bytes(), value.get());
         }
-        Ok(found)
+        Ok(())
     }
 }
 
@@ -137,14 +141,6 @@ impl<const N: usize> InputFormat for JsonFieldsInput<N> {
         batch: &'a mut TextBatch,
         visit: impl FnMut(u64, Result<Self::Record<'a>>) -> Result<()>,
     ) -> Result<()> {
-        let batch = &*batch;
-        let bytes = batch.bytes();
-        let can_skim = skim::can_skim(bytes);
-        let parse = |line: &'a str| {
-            // The lines that follow let the skimmer load whole vectors up to this one's last byte.
-            let rest = &bytes[line.as_ptr().addr() - bytes.as_ptr().addr()..];
-            Ok((line, self.values(line, if can_skim { rest } else { &[] })?))
-        };
-        parse_lines(&self.files, batch, parse, visit)
+        parse_objects(&self.files, batch, |line, rest| Ok((line, self.values(line, rest)?)), visit)
     }
 }

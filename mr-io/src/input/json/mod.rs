@@ -9,6 +9,8 @@ use std::marker::PhantomData;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "table-files")]
+pub(super) use self::fields::for_each_field;
 pub use self::fields::{JsonFieldsInput, JsonValue};
 pub use self::key::JsonKey;
 use super::text::{TextFiles, read_as_text, text_settings};
@@ -93,7 +95,7 @@ serde_input! {
 fn parse_lines<'a, T>(
     files: &TextFiles,
     batch: &'a TextBatch,
-    parse: impl Fn(&'a str) -> serde_json::Result<T>,
+    mut parse: impl FnMut(&'a str) -> serde_json::Result<T>,
     mut visit: impl FnMut(u64, Result<T>) -> Result<()>,
 ) -> Result<()> {
     batch.for_each_str(&files.framing, |offset, line| {
@@ -102,6 +104,24 @@ fn parse_lines<'a, T>(
         }
         visit(offset, line.and_then(|line| parse(line).map_err(|cause| bad_json(line, &cause))))
     })
+}
+
+/// Like [`parse_lines`], and gives `parse` the bytes that [`for_each_field`](fields::for_each_field) skims.
+#[inline(always)]
+pub(super) fn parse_objects<'a, T>(
+    files: &TextFiles,
+    batch: &'a TextBatch,
+    mut parse: impl FnMut(&'a str, &'a [u8]) -> serde_json::Result<T>,
+    visit: impl FnMut(u64, Result<T>) -> Result<()>,
+) -> Result<()> {
+    let bytes = batch.bytes();
+    let can_skim = skim::can_skim(bytes);
+    let parse = |line: &'a str| {
+        // The lines that follow let the skimmer load whole vectors up to this one's last byte.
+        let rest = &bytes[line.as_ptr().addr() - bytes.as_ptr().addr()..];
+        parse(line, if can_skim { rest } else { &[] })
+    };
+    parse_lines(files, batch, parse, visit)
 }
 
 #[cold]

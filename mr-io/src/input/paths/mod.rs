@@ -14,7 +14,7 @@ use std::sync::Arc;
 use self::visited::Visited;
 use super::Source;
 use crate::location::Location;
-use crate::{Audience, BoxError, Error, ErrorKind, Place, Result};
+use crate::{Audience, BoxError, Error, ErrorKind, Place, Result, hive};
 
 /// The files of an input. Made with `into()` from one path or from several.
 ///
@@ -32,7 +32,8 @@ pub struct Paths {
 }
 
 impl Paths {
-    /// Reads directories inside directories too. Without this, meeting one is an error.
+    /// Reads directories inside directories too. Without this, meeting one is an error, unless it
+    /// is a [Hive directory](crate::hive).
     #[must_use]
     pub fn recursive(mut self, recursive: bool) -> Self {
         self.recursive = recursive;
@@ -88,14 +89,16 @@ impl Paths {
                     return Err(error.advise(Audience::All, "name it outright to read it"));
                 }
                 Some(source) => files.push(source),
-                None if !self.recursive => {
+                None if !self.recursive && !hive::is_partition(node.name()) => {
                     return Err(refuse(node.path(), "is a directory inside an input directory")
                         .advise(Audience::Library, "read it too with `.recursive(true)`")
                         .advise(Audience::Command, "read it too with --recursive")
                         .advise(Audience::All, "choose files with a glob"));
                 }
                 None if visited.descend(directory, &node)? => {
-                    self.add_directory(&node, visited, files)?
+                    let before = files.len();
+                    self.add_directory(&node, visited, files)?;
+                    files[before..].iter_mut().for_each(|it| it.is_in_partition = !self.recursive);
                 }
                 None => {}
             }
@@ -142,7 +145,11 @@ trait Node: Clone {
 /// A directory's entries by name, without markers such as `_SUCCESS` and `.part-0.crc`.
 fn visible_children<N: Node>(directory: &N, stem: &str) -> Result<Vec<N>> {
     let mut children = directory.children(stem)?;
-    children.retain(|child| !matches!(child.name().as_encoded_bytes(), [b'_' | b'.', ..]));
+    children.retain(|child| match child.name().as_encoded_bytes() {
+        // A column's name may start so.
+        [b'_', ..] => hive::is_partition(child.name()) && child.is_directory(),
+        name => !name.starts_with(b"."),
+    });
     children.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
     Ok(children)
 }

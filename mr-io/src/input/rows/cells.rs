@@ -1,7 +1,10 @@
 //! Cutting any row into cells, whatever it holds.
 
+use super::directories::Directories;
 use crate::input::TextBatch;
-use crate::input::text::{End, Framing, Scanner, after_boms, line_end};
+use crate::input::text::{
+    End, Framing, Scanner, after_boms, closing_quote, line_end, quoted_length,
+};
 use crate::row::excerpt;
 use crate::writable::scan::to_str;
 use crate::{Audience, Error, ErrorKind, Result};
@@ -73,6 +76,7 @@ pub struct Cells<'a> {
     pub text: &'a str,
     /// Those of the latest row.
     pub cells: Vec<&'a str>,
+    pub directories: Option<&'a Directories>,
     pub marks: Option<Marks>,
     /// It stands at `scanned`.
     scanner: Scanner<'a, 4>,
@@ -81,9 +85,6 @@ pub struct Cells<'a> {
     doubled: Vec<(usize, usize)>,
     /// What is left of the room for unquoted text. Earlier rows may still borrow the rest.
     room: &'a mut [u8],
-    /// Built at the first quoted field, as that takes longer than reading a small file.
-    #[cfg(feature = "csv")]
-    csv: Option<Box<super::csv::Parser>>,
 }
 
 impl<'a> Cells<'a> {
@@ -100,14 +101,13 @@ impl<'a> Cells<'a> {
             dialect,
             batch,
             text,
+            directories: None,
             marks,
             scanner: marks.unwrap_or_default().scanner(text),
             scanned: 0,
             doubled: Vec::new(),
             cells: Vec::new(),
             room,
-            #[cfg(feature = "csv")]
-            csv: None,
         }
     }
 
@@ -135,16 +135,8 @@ impl<'a> Cells<'a> {
             let mut at = scanner.next()?;
             let mut cell = start..at;
             if bytes[at] == b'"' && at == start {
-                let mut is_doubled = false;
-                loop {
-                    at = scanner.next()?;
-                    match bytes[at..] {
-                        [b'"', b'"', ..] => is_doubled = scanner.next().is_some(),
-                        [b'"', ..] => break,
-                        [b'\n' | b'\r', ..] if !marks.multiline => return None,
-                        _ => {}
-                    }
-                }
+                let is_doubled;
+                (at, is_doubled) = closing_quote(bytes, &mut scanner, marks.multiline)?;
                 if is_doubled {
                     self.doubled.push((self.cells.len(), start + 1));
                 }
@@ -193,6 +185,10 @@ impl<'a> Cells<'a> {
             self.cells.extend(cells.take(MAX_COLUMNS + 1));
             return Ok(());
         };
+        self.cut_separated(line, separator, quotes)
+    }
+
+    fn cut_separated(&mut self, line: &'a str, separator: &str, quotes: bool) -> Result<()> {
         let mut rest = Some(line);
         while let Some(text) = rest.filter(|_| self.cells.len() <= MAX_COLUMNS) {
             let quoted = if quotes { self.quoted(text, separator)? } else { None };
@@ -211,18 +207,7 @@ impl<'a> Cells<'a> {
             if !well_quoted {
                 return Err(super::csv::stray_quote(row));
             }
-            if self.room.len() < row.len() {
-                // Only a batch with no quotes at all is given no room.
-                self.cells.extend(row.split(char::from(separator)).take(MAX_COLUMNS + 1));
-                return Ok(row);
-            }
-            let mut parser = self.csv.take().unwrap_or_else(|| super::csv::Parser::new(separator));
-            let ends = parser.unquote(row.as_bytes(), self.room).ok_or_else(too_many_columns)?;
-            let text = self.keep(ends.last().copied().unwrap_or(0));
-            let mut start = 0;
-            self.cells
-                .extend(ends.iter().map(|&end| &text[std::mem::replace(&mut start, end)..end]));
-            self.csv = Some(parser);
+            self.cut_separated(row, char::from(separator).encode_utf8(&mut [0; 4]), true)?;
             Ok(row)
         });
         (row, next)
@@ -240,7 +225,7 @@ impl<'a> Cells<'a> {
         separator: &str,
     ) -> Result<Option<(&'a str, Option<&'a str>)>> {
         let Some(inside) = text.strip_prefix('"') else { return Ok(None) };
-        let (length, escapes) = quoted_length(inside).ok_or_else(|| {
+        let (length, is_doubled) = quoted_length(inside).ok_or_else(|| {
             let message =
                 format!("the quote that opens {} is not closed on its line", excerpt(text));
             misquoted(message)
@@ -256,7 +241,7 @@ impl<'a> Cells<'a> {
             return Ok(None);
         }
         let cell =
-            if escapes == 0 { &inside[..length] } else { self.undouble(inside.as_bytes(), length) };
+            if is_doubled { self.undouble(inside.as_bytes(), length) } else { &inside[..length] };
         Ok(Some((cell, rest)))
     }
 
@@ -303,19 +288,6 @@ fn misquoted(message: String) -> Error {
 #[cold]
 fn too_many_columns() -> Error {
     Error::new(ErrorKind::BadRecord, format!("a row is over the limit of {MAX_COLUMNS} columns"))
-}
-
-/// The length of a quoted field after its opening quote, and how many quotes in it are doubled.
-fn quoted_length(inside: &str) -> Option<(usize, usize)> {
-    let (mut from, mut escapes) = (0, 0);
-    loop {
-        let at = from + inside.as_bytes()[from..].iter().position(|&byte| byte == b'"')?;
-        if inside.as_bytes().get(at + 1) != Some(&b'"') {
-            return Some((at, escapes));
-        }
-        from = at + 2;
-        escapes += 1;
-    }
 }
 
 fn cut_at<'a>(text: &'a str, separator: &str) -> (&'a str, Option<&'a str>) {

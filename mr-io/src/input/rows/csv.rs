@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use csv_core::ReadRecordResult;
-
-use super::cells::MAX_COLUMNS;
 use super::{RowBatch, RowInput, RowReader};
 use crate::input::text::{End, Framing, UnquotedBreaks, misconfigured, text_settings};
 use crate::input::{InputFormat, Located, Paths, ReadLimits, Source, Split};
@@ -91,8 +88,8 @@ impl<R: Row> InputFormat for CsvInput<R> {
     }
 }
 
-/// The end of the row at `start`, and whether its quotes are in order. `csv_core` accepts any, and
-/// would let one stray quote join many rows into one field.
+/// The end of the row at `start`, and whether its quotes are in order. If not, one stray quote may
+/// have joined many rows into one field.
 pub fn row_end(bytes: &[u8], start: usize, separator: u8) -> (End, bool) {
     let mut breaks = UnquotedBreaks::new(&bytes[start..], separator);
     let end = match breaks.next() {
@@ -107,42 +104,5 @@ pub fn stray_quote(row: &str) -> Error {
     let message = format!("a quoted field in {} does not end with a quote", excerpt(row));
     Error::new(ErrorKind::BadRecord, message)
         .advise(Audience::All, "write a quote inside one twice")
-}
-
-/// Takes the quotes out of rows.
-pub struct Parser {
-    reader: csv_core::Reader,
-    ends: Vec<usize>,
-}
-
-impl Parser {
-    pub fn new(separator: u8) -> Box<Self> {
-        let mut reader = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        // Its first input loses a BOM, which here would be part of a field.
-        reader.read_field(b"\n", &mut [0]);
-        Box::new(Parser { reader, ends: vec![0; 16] })
-    }
-
-    /// Writes the fields of `row` to `output`, which is at least as long, and gives their ends.
-    /// Gives `None`, and is of no further use, if they are too many.
-    pub fn unquote(&mut self, mut row: &[u8], output: &mut [u8]) -> Option<&[usize]> {
-        let (mut written, mut count) = (0, 0);
-        // An empty input tells the reader that the row is over.
-        loop {
-            let (result, read, wrote, ended) =
-                self.reader.read_record(row, &mut output[written..], &mut self.ends[count..]);
-            row = &row[read..];
-            written += wrote;
-            count += ended;
-            match result {
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputEndsFull if count > MAX_COLUMNS => return None,
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
-                ReadRecordResult::OutputFull => unreachable!("unquoting never adds bytes"),
-                ReadRecordResult::Record | ReadRecordResult::End => {
-                    return Some(&self.ends[..count]);
-                }
-            }
-        }
-    }
+        .advise(Audience::Command, "take quotes as text with --literal-quotes")
 }

@@ -2,6 +2,7 @@
 
 use super::RowInput;
 use super::cells::{Cells, is_blank};
+use super::directories::Directories;
 use super::header::{Header, column, is_all_text};
 use super::parse::from_cells;
 use crate::input::text::PEEK;
@@ -10,7 +11,7 @@ use crate::row::excerpt;
 use crate::{Audience, Error, ErrorKind, Result, Row};
 
 /// How many lines of titles and notes may stand above a header.
-const MAX_LINES_ABOVE: usize = 32;
+pub const MAX_LINES_ABOVE: usize = 32;
 
 /// A header or none, or else a row that leaves the columns in doubt, with its offset.
 type Verdict = Result<Option<Header>, (u64, Error)>;
@@ -19,6 +20,7 @@ type Verdict = Result<Option<Header>, (u64, Error)>;
 pub fn find<R: Row>(
     input: &RowInput<R>,
     split: &Split,
+    directories: Option<&Directories>,
     reader: &mut TextReader,
     limits: ReadLimits,
 ) -> Result<Option<Header>> {
@@ -26,7 +28,9 @@ pub fn find<R: Row>(
     let mut size = PEEK.min(limits.batch_size).max(1);
     loop {
         let is_all = reader.peek(&input.files.framing, &mut batch, size)?;
-        let (verdict, is_final) = search(input, Cells::new(input.dialect(), &batch, &mut room));
+        let mut cells = Cells::new(input.dialect(), &batch, &mut room);
+        cells.directories = directories;
+        let (verdict, is_final) = search(input, cells);
         if is_final || is_all || size >= limits.max_record {
             // Setting this row aside would leave the columns to be taken in the wrong order.
             return verdict.or_else(|(offset, error)| {
@@ -50,7 +54,7 @@ fn search<R: Row>(input: &RowInput<R>, mut cells: Cells) -> (Verdict, bool) {
         let is_open = matches!(verdict, Ok(None));
         match row {
             Ok(_) if cells.is_blank() => continue,
-            Ok(row) => match Header::read::<R>(&cells.cells, offset) {
+            Ok(row) => match Header::read::<R>(&cells, offset) {
                 Ok(None) if is_promised && is_open => {
                     let header = Header::in_order::<R>(&cells.cells, offset);
                     verdict =

@@ -1,6 +1,7 @@
 //! A header: which column holds which of a struct's fields.
 
-use super::cells::is_blank;
+use super::cells::{Cells, is_blank};
+use super::directories::IN_DIRECTORY;
 use crate::row::{FieldSource, FromField};
 use crate::{Error, ErrorKind, Result, Row};
 
@@ -14,16 +15,27 @@ pub struct Header {
     pub width: usize,
     /// How many there are in all.
     pub full_width: usize,
-    /// What it calls each field.
-    labels: Vec<String>,
+    /// What it calls each field that it has, and where.
+    labels: Vec<(String, usize)>,
     /// A repeat of it would parse, and so has to be looked for in every row.
     pub parses_as_data: bool,
 }
 
 impl Header {
-    /// Reads `cells` as a header if they name every field. Naming one twice is an error.
-    pub fn read<R: Row>(cells: &[&str], offset: u64) -> Result<Option<Self>> {
-        let Some(columns) = R::FIELDS.iter().map(|field| column(cells, field)).collect() else {
+    /// Reads `cells` as a header if they name every field that no directory gives. Naming one twice
+    /// is an error.
+    pub fn read<R: Row>(
+        Cells { cells, directories, .. }: &Cells,
+        offset: u64,
+    ) -> Result<Option<Self>> {
+        let given =
+            |at: usize| directories.map(|it| it.columns[at]).filter(|&it| it == IN_DIRECTORY);
+        let columns =
+            R::FIELDS.iter().zip(0..).map(|(field, at)| column(cells, field).or(given(at)));
+        let has_cells = |columns: &Vec<_>| {
+            directories.is_none() || columns.iter().any(|&it| it != IN_DIRECTORY)
+        };
+        let Some(columns) = columns.collect::<Option<_>>().filter(has_cells) else {
             return Ok(None);
         };
         let doubled = |field: &&&str| cells.iter().filter(|cell| names(cell, field)).count() > 1;
@@ -46,14 +58,18 @@ impl Header {
     }
 
     fn new<R: Row>(cells: &[&str], columns: Vec<usize>, offset: u64) -> Self {
+        let width = cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |at| at + 1);
         Header {
             offset,
-            labels: columns.iter().map(|&column| cells[column].into()).collect(),
+            labels: columns
+                .iter()
+                .filter_map(|&at| Some((cells.get(at)?.to_string(), at)))
+                .collect(),
             columns,
-            width: cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |at| at + 1),
+            width,
             full_width: cells.len(),
             // In a single column, such as a list of words, one value may well be the column's name.
-            parses_as_data: R::FIELDS.len() > 1 && is_all_text::<R>(),
+            parses_as_data: width > 1 && R::FIELDS.len() > 1 && is_all_text::<R>(),
         }
     }
 
@@ -65,13 +81,13 @@ impl Header {
     /// Whether `cell` is one of this header's names.
     #[inline]
     pub fn has_label(&self, cell: &[u8]) -> bool {
-        self.labels.iter().any(|label| repeats(cell, label))
+        self.labels.iter().any(|(label, _)| repeats(cell, label))
     }
 
     /// Whether `cells` hold all of this header's names, and if so, whether in the same columns.
     #[inline]
     pub fn repeat_in(&self, cells: &[&str]) -> Option<bool> {
-        self.labels.iter().zip(&self.columns).try_fold(true, |in_place, (label, &column)| {
+        self.labels.iter().try_fold(true, |in_place, &(ref label, column)| {
             let is_label = |cell: &&str| repeats(cell.as_bytes(), label);
             cells.iter().any(is_label).then(|| in_place && cells.get(column).is_some_and(is_label))
         })

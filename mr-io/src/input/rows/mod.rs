@@ -3,6 +3,7 @@
 mod cells;
 #[cfg(feature = "csv")]
 mod csv;
+mod directories;
 mod find_header;
 mod header;
 mod parse;
@@ -11,10 +12,17 @@ mod plain;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use self::cells::Dialect;
+pub(super) use self::cells::Dialect;
 #[cfg(feature = "csv")]
 pub use self::csv::CsvInput;
+use self::directories::Directories;
 use self::header::Header;
+#[cfg(feature = "table-files")]
+pub(super) use self::{
+    cells::{Cells, MAX_COLUMNS, is_blank},
+    find_header::MAX_LINES_ABOVE,
+    parse::{SEPARATORS, above_header, advise_separator, unless_in_place, wrong_count},
+};
 use super::text::{TextFiles, misconfigured, text_settings};
 use super::{InputFormat, Located, Paths, ReadLimits, Source, Split, TextBatch, TextReader};
 use crate::{Result, Row};
@@ -27,6 +35,8 @@ pub(crate) use header::names;
 /// that names every field, in any letter case and order, among any other columns. One that names
 /// only some is an error, and [`header`](Self::header) states what cannot be told. Blank rows are
 /// skipped. A field in double quotes is read as a spreadsheet means it, but must end on its line.
+///
+/// A field that a file lacks may come from a [Hive directory](crate::hive) in its path.
 ///
 /// Lines, encodings and compression are as for [`TextInput`](super::TextInput).
 pub struct RowInput<R> {
@@ -102,6 +112,7 @@ impl<R> RowInput<R> {
 /// The position in one split of rows.
 pub struct RowReader {
     text: TextReader,
+    directories: Option<Arc<Directories>>,
     header: Option<Arc<Header>>,
 }
 
@@ -109,6 +120,7 @@ pub struct RowReader {
 #[derive(Default)]
 pub struct RowBatch {
     text: TextBatch,
+    directories: Option<Arc<Directories>>,
     header: Option<Arc<Header>>,
     /// Room for the text of quoted fields, which rows borrow.
     unquoted: Vec<u8>,
@@ -131,17 +143,20 @@ impl<R: Row> InputFormat for RowInput<R> {
     }
 
     fn open(&self, split: &Split, limits: ReadLimits) -> Result<RowReader> {
-        let find = |text: &mut _| find_header::find(self, split, text, limits);
+        let directories = Directories::of::<R>(&split.source)?;
+        let find =
+            |text: &mut _| find_header::find(self, split, directories.as_deref(), text, limits);
         let mut text = self.files.open(split, limits)?;
         let header = match split.start {
             _ if self.has_header == Some(false) => None,
             0 => find(&mut text)?,
             _ => find(&mut self.files.open(&Split::whole(&split.source), limits)?)?,
         };
-        Ok(RowReader { text, header: header.map(Arc::new) })
+        Ok(RowReader { text, directories, header: header.map(Arc::new) })
     }
 
     fn fill(&self, reader: &mut RowReader, batch: &mut RowBatch) -> Result<bool> {
+        batch.directories.clone_from(&reader.directories);
         batch.header.clone_from(&reader.header);
         self.files.fill(&mut reader.text, &mut batch.text)
     }

@@ -3,6 +3,7 @@
 use std::any::type_name;
 
 use super::cells::{Cells, Dialect, is_blank};
+use super::directories::Directories;
 use super::header::Header;
 use super::{RowBatch, plain};
 use crate::row::{FieldSource, FromField, excerpt};
@@ -18,10 +19,11 @@ pub fn rows<'a, R: Row>(
     batch: &'a mut RowBatch,
     mut visit: impl FnMut(u64, Result<R::At<'a>>) -> Result<()>,
 ) -> Result<()> {
-    let RowBatch { text: batch, header, unquoted } = batch;
+    let RowBatch { text: batch, directories, header, unquoted } = batch;
     let (batch, header) = (&*batch, header.as_deref());
     let mut general =
         General { header, finds_headers, cells: Cells::new(dialect, batch, unquoted) };
+    general.cells.directories = directories.as_deref();
     let (text, length) = (general.cells.text, batch.bytes().len());
     let shape = general.cells.marks.and_then(plain::Shape::of);
     // Rows that start here or later may be plain.
@@ -108,7 +110,7 @@ impl<'a> General<'a> {
     #[cold]
     fn unless_header<R: Row>(&self, offset: u64, error: Error) -> Option<Error> {
         let cells = &self.cells.cells;
-        let in_place = match (Header::read::<R>(cells, 0), self.header) {
+        let in_place = match (Header::read::<R>(&self.cells, 0), self.header) {
             (Ok(Some(again)), Some(header)) => Some(header.columns == again.columns),
             (Ok(Some(again)), None) => Some(again.is_plain()),
             (_, header) => header.and_then(|header| header.repeat_in(cells)),
@@ -130,7 +132,7 @@ impl<'a> General<'a> {
 }
 
 /// Files joined by `cat` repeat their header, which is harmless if the columns stay in place.
-fn unless_in_place(in_place: bool) -> Option<Error> {
+pub fn unless_in_place(in_place: bool) -> Option<Error> {
     // Not a bad record: setting it aside would misread every row below it.
     (!in_place).then(|| {
         let message = "this header orders the columns differently from the rows above it";
@@ -140,7 +142,7 @@ fn unless_in_place(in_place: bool) -> Option<Error> {
 }
 
 #[cold]
-fn above_header(row: &str) -> Error {
+pub fn above_header(row: &str) -> Error {
     bad(format!("{} stands above the header", excerpt(row)))
         .advise(Audience::All, "remove it")
         .advise(Audience::Library, "set it aside with `Job::skip_bad`")
@@ -158,15 +160,21 @@ pub fn from_cells<'a, R: Row>(
     header: Option<&Header>,
 ) -> Result<R::At<'a>> {
     let count = R::FIELDS.len();
-    let (least, most) = header.map_or((count, count), |header| (header.width, header.full_width));
+    let (least, most, columns) = match (header, cells.directories) {
+        (Some(header), _) => (header.width, header.full_width, Some(&header.columns[..])),
+        (None, Some(it)) if cells.cells.len() < count => {
+            (it.width, it.width, Some(&it.columns[..]))
+        }
+        (None, _) => (count, count, None),
+    };
     // Spreadsheets pad rows with empty cells to the width of the widest.
     if cells.cells.len() < least || cells.cells.iter().skip(most).any(|cell| !is_blank(cell)) {
         return Err(wrong_count(cells, row, least, header.is_none().then_some(R::FIELDS)));
     }
-    let columns = header.map(|header| &header.columns[..]);
     R::parse(&mut CellFields {
         text: cells.text,
         cells: &cells.cells,
+        directories: cells.directories,
         columns,
         names: R::FIELDS,
         index: 0,
@@ -174,7 +182,7 @@ pub fn from_cells<'a, R: Row>(
 }
 
 #[cold]
-fn wrong_count(cells: &Cells, row: &str, expected: usize, names: Option<&[&str]>) -> Error {
+pub fn wrong_count(cells: &Cells, row: &str, expected: usize, names: Option<&[&str]>) -> Error {
     let found = cells.cells.len();
     let names = names.map_or("as in the header".into(), |names| names.join(", "));
     let error =
@@ -182,8 +190,15 @@ fn wrong_count(cells: &Cells, row: &str, expected: usize, names: Option<&[&str]>
     if found > 1 {
         return error;
     }
-    let fits = |separator: &char| row.split(*separator).count() == expected;
-    let Some(other) = ['\t', ',', ';', '|', '\x01', ' ', '，'].into_iter().find(fits) else {
+    advise_separator(error, |separator| row.split(separator).count() == expected)
+}
+
+/// The usual ones.
+pub const SEPARATORS: [char; 7] = ['\t', ',', ';', '|', '\x01', ' ', '，'];
+
+/// Advises the first usual separator that `fits`.
+pub fn advise_separator(error: Error, fits: impl Fn(char) -> bool) -> Error {
+    let Some(other) = SEPARATORS.into_iter().find(|&separator| fits(separator)) else {
         return error
             .advise(Audience::Library, "name another separator with `.separator(..)`")
             .advise(Audience::Command, "name another separator with --separator");
@@ -198,6 +213,7 @@ fn wrong_count(cells: &Cells, row: &str, expected: usize, names: Option<&[&str]>
 struct CellFields<'a, 'c> {
     text: &'a str,
     cells: &'c [&'a str],
+    directories: Option<&'a Directories>,
     columns: Option<&'c [usize]>,
     names: &'static [&'static str],
     index: usize,
@@ -208,7 +224,10 @@ impl<'a> FieldSource<'a> for CellFields<'a, '_> {
     fn field<T: FromField<'a>>(&mut self) -> Result<T> {
         let index = self.index;
         self.index += 1;
-        let cell = self.cells[self.columns.map_or(index, |columns| columns[index])];
+        let cell = match self.cells.get(self.columns.map_or(index, |columns| columns[index])) {
+            Some(cell) => cell,
+            None => self.directories.and_then(|it| it.values[index].as_deref()).unwrap_or_default(),
+        };
         // A cell lies in the batch's text unless it had to be unquoted.
         let start = cell.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         if start < self.text.len()

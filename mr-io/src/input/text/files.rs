@@ -84,7 +84,8 @@ impl TextFiles {
         self.options.encoding.as_deref().map(encoding_for).transpose()
     }
 
-    pub fn sources(&self) -> Result<Vec<Arc<Source>>> {
+    /// Refuses settings that cannot work.
+    pub fn validate(&self) -> Result<()> {
         if self.encoding()?.is_some() && self.raw {
             return Err(misconfigured("raw bytes cannot be given an encoding"));
         }
@@ -97,6 +98,11 @@ impl TextFiles {
         if self.records_per_task == Some(0) {
             return Err(misconfigured("a task needs at least one line"));
         }
+        Ok(())
+    }
+
+    pub fn sources(&self) -> Result<Vec<Arc<Source>>> {
+        self.validate()?;
         self.line_numbers.clear();
         if self.options.recursive {
             return self.paths.clone().recursive(true).list();

@@ -4,7 +4,6 @@ mod batch;
 mod files;
 mod framing;
 mod line_numbers;
-#[cfg(feature = "csv")]
 mod quotes;
 mod reader;
 mod returns;
@@ -18,6 +17,8 @@ pub(super) use files::{TextFiles, misconfigured, read_as_text, text_settings};
 pub(super) use framing::{End, Framing};
 #[cfg(feature = "csv")]
 pub(super) use quotes::UnquotedBreaks;
+pub use quotes::unquote;
+pub(super) use quotes::{closing_quote, quoted_length};
 pub(crate) use reader::BOM;
 pub(super) use reader::PEEK;
 pub use reader::TextReader;

@@ -1,9 +1,54 @@
-//! Telling the line breaks that end CSV rows from those inside quoted fields.
+//! Fields in double quotes, in which a quote is written twice.
 
+use std::borrow::Cow;
+
+#[cfg(feature = "csv")]
 use super::BOM;
 use super::scan::Scanner;
 
+/// Moves `scanner`, which has just given an opening quote, past the closing one. Gives the position
+/// of that, and whether the field has doubled quotes.
+///
+/// Unless the field may be `multiline`, a line break that `scanner` gives leaves it unclosed.
+#[inline(always)]
+pub fn closing_quote<const N: usize>(
+    bytes: &[u8],
+    scanner: &mut Scanner<N>,
+    multiline: bool,
+) -> Option<(usize, bool)> {
+    let mut is_doubled = false;
+    loop {
+        let at = scanner.next()?;
+        match bytes[at..] {
+            [b'"', b'"', ..] => is_doubled = scanner.next().is_some(),
+            [b'"', ..] => return Some((at, is_doubled)),
+            [b'\n' | b'\r', ..] if !multiline => return None,
+            _ => {}
+        }
+    }
+}
+
+/// [`closing_quote`] for what follows an opening quote.
+pub fn quoted_length(inside: &str) -> Option<(usize, bool)> {
+    closing_quote(inside.as_bytes(), &mut Scanner::new(inside.as_bytes(), *b"\""), true)
+}
+
+/// Takes what follows an opening quote. Gives the field, and what follows its closing quote if it
+/// has one.
+///
+/// ```
+/// let (field, rest) = mr_io::input::unquote(r#"a 5"" nail",12"#).unwrap();
+/// assert_eq!((&*field, rest), (r#"a 5" nail"#, ",12"));
+/// ```
+pub fn unquote(inside: &str) -> Option<(Cow<'_, str>, &str)> {
+    let (length, is_doubled) = quoted_length(inside)?;
+    let field = &inside[..length];
+    let field = if is_doubled { field.replace("\"\"", "\"").into() } else { field.into() };
+    Some((field, &inside[length + 1..]))
+}
+
 /// The positions of CR and LF outside quoted fields, in bytes that start with a row.
+#[cfg(feature = "csv")]
 pub struct UnquotedBreaks<'a> {
     bytes: &'a [u8],
     scanner: Scanner<'a, 3>,
@@ -12,6 +57,7 @@ pub struct UnquotedBreaks<'a> {
     pub well_quoted: bool,
 }
 
+#[cfg(feature = "csv")]
 impl<'a> UnquotedBreaks<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], separator: u8) -> Self {
@@ -37,18 +83,12 @@ impl<'a> UnquotedBreaks<'a> {
     /// Moves past the closing quote, and says whether the field ends there.
     #[inline]
     fn skip_quoted(&mut self) -> bool {
-        while let Some(at) = self.scanner.next() {
-            match self.bytes[at..] {
-                [b'"', b'"', ..] => _ = self.scanner.next(),
-                [b'"', after, ..] => return self.ends_field(after),
-                [b'"'] => return true,
-                _ => {}
-            }
-        }
-        false
+        closing_quote(self.bytes, &mut self.scanner, true)
+            .is_some_and(|(at, _)| self.bytes.get(at + 1).is_none_or(|&it| self.ends_field(it)))
     }
 }
 
+#[cfg(feature = "csv")]
 impl Iterator for UnquotedBreaks<'_> {
     type Item = usize;
 

@@ -1,21 +1,24 @@
 //! Parquet files as structs.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::files::{Files, in_file, locate};
+use super::footer::Footer;
 use super::{ParquetBatch, ParquetReader};
 use crate::input::{Located, Paths, ReadLimits, Source, Split};
 use crate::table::typed::Absences;
-use crate::table::{FromRow, Matcher, Schema};
-use crate::{Error, ErrorKind, InputFormat, Result};
+use crate::table::{Column, FromRow, Matcher, Schema, Type};
+use crate::{Error, ErrorKind, InputFormat, Result, hive};
 
 /// Reads Parquet files as a struct with `#[derive(Row)]`, split between row groups.
 ///
 /// Fields match columns by name, and no other column is read. A narrower number widens. A column
 /// that a file lacks is `None` for an `Option`, unless no file has it. Any other mismatch fails the
-/// job before it starts. A null in a field that is no `Option` is a bad record.
+/// job before it starts. A null in a field that is no `Option` is a bad record. A
+/// [Hive directory](crate::hive) gives a column to the files in it.
 ///
 /// ```
 /// # use mr_io::parquet::ParquetInput;
@@ -38,8 +41,17 @@ pub struct ParquetInput<R> {
 
 struct Plan {
     files: Files,
-    /// What is read of each schema of the files, by its address.
-    schemas: HashMap<usize, Schema>,
+    /// What is read of each kind of file.
+    schemas: HashMap<Kind, Schema>,
+}
+
+/// The address of a file's schema, and the columns that its directories add.
+type Kind = (usize, Vec<String>);
+
+fn kind(source: &Source, footer: &Footer) -> Kind {
+    let mut added: Vec<_> = hive::columns(source.path()).into_iter().map(|it| it.0).collect();
+    added.retain(|name| footer.schema.columns.iter().all(|column| column.name != *name));
+    (Arc::as_ptr(&footer.schema).addr(), added)
 }
 
 impl<R> ParquetInput<R> {
@@ -57,10 +69,12 @@ impl<R: FromRow> ParquetInput<R> {
     fn make_plan(&self) -> Result<Arc<Plan>> {
         let files = Files::open(self.paths.list()?)?;
         let (mut schemas, mut absences) = (HashMap::new(), Absences::new());
-        for (source, footer) in files.distinct() {
-            let columns = Matcher::columns::<R>(&footer.schema.columns, &mut absences);
-            let schema = Schema::new(columns.map_err(|error| in_file(source, error))?);
-            schemas.insert(Arc::as_ptr(&footer.schema).addr(), schema);
+        for (source, footer) in files.iter() {
+            let Entry::Vacant(entry) = schemas.entry(kind(source, footer)) else { continue };
+            let mut found = footer.schema.columns.clone();
+            found.extend(entry.key().1.iter().map(|name| Column::new(name, Type::Untyped)));
+            let columns = Matcher::columns::<R>(&found, &mut absences);
+            entry.insert(Schema::new(columns.map_err(|error| in_file(source, error))?));
         }
         // It is more likely misspelt than null in every row.
         if let Some((name, Some(others))) = absences.iter().find(|(_, others)| others.is_some()) {
@@ -94,9 +108,10 @@ impl<R: FromRow> InputFormat for ParquetInput<R> {
     fn open(&self, split: &Split, limits: ReadLimits) -> Result<ParquetReader> {
         let plan = self.plan()?;
         let footer = plan.files.footer(&split.source)?;
-        let schema = &plan.schemas[&Arc::as_ptr(&footer.schema).addr()];
+        let schema = &plan.schemas[&kind(&split.source, footer)];
+        let constant = |index| hive::cell(split.source.path(), &schema.columns()[index]);
         let row_groups = plan.files.row_groups(split)?;
-        ParquetReader::new((&split.source, footer), row_groups, schema, |_| Ok(None), limits)
+        ParquetReader::new((&split.source, footer), row_groups, schema, constant, limits)
     }
 
     fn fill(&self, reader: &mut ParquetReader, batch: &mut ParquetBatch) -> Result<bool> {

@@ -2,7 +2,7 @@
 
 #[cfg(any(feature = "chrono", feature = "jiff"))]
 pub mod duration;
-#[cfg(any(feature = "chrono", feature = "jiff"))]
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "table"))]
 pub mod parse;
 mod print;
 

@@ -1,0 +1,182 @@
+//! The fields of some columns as bytes whose order is theirs.
+
+use super::{TableInput, spelling};
+use crate::input::{JsonKey, JsonValue};
+use crate::table::field::{Field, about_column, json_value};
+use crate::table::{Cell, TableFormat, Type, Value, reverse, write_untyped_key};
+use crate::{Error, ErrorKind, Result, SortKey};
+
+/// A column of a key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyColumn {
+    /// Its name.
+    pub name: String,
+    /// How its cells compare.
+    pub comparison: Comparison,
+    /// Whether the greatest cell comes first, and nulls last.
+    pub descending: bool,
+}
+
+/// How the cells of a [`KeyColumn`] compare. Null is always least.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Comparison {
+    /// Typed cells by value, untyped ones as an [`UntypedCell`](crate::key::UntypedCell), and JSON as a [`JsonKey`].
+    Identity,
+    /// The same where the order matters: an untyped cell such as `1,234` or `01/02/2026` is a bad
+    /// record, unless its column starts with mostly words.
+    Order,
+    /// Like [`Self::Order`], and strings of JSON are untyped cells, as versions and times often are.
+    Version,
+    /// By the bytes of their text.
+    Text,
+    /// As values of this type. Text is parsed.
+    As(Type),
+}
+
+impl KeyColumn {
+    /// The column `name`, with the least cell first.
+    pub fn new(name: impl Into<String>, comparison: Comparison) -> Self {
+        KeyColumn { name: name.into(), comparison, descending: false }
+    }
+
+    /// Reads `NAME[:desc][:text]`. Without `:text`, it has this `comparison`.
+    pub fn parse(text: &str, comparison: Comparison) -> Self {
+        let mut column = KeyColumn::new(text, comparison);
+        while let Some((name, suffix)) = column.name.rsplit_once(':') {
+            match suffix {
+                "desc" => column.descending = true,
+                "text" => column.comparison = Comparison::Text,
+                _ => break,
+            }
+            column.name.truncate(name.len());
+        }
+        column
+    }
+}
+
+/// A [`KeyColumn`] of one table.
+pub struct KeyPart {
+    pub index: usize,
+    pub name: String,
+    descending: bool,
+    method: Method,
+}
+
+enum Method {
+    Typed,
+    Untyped { checks_spelling: bool },
+    Json { untyped_strings: bool },
+    As(Type),
+}
+
+/// Below the first byte of any [`JsonKey`].
+const JSON_NULL: u8 = 1;
+/// The first byte of a [`JsonKey`] that is a string.
+const JSON_STRING: u8 = 5;
+
+impl KeyPart {
+    pub fn new(table: &TableInput, column: &KeyColumn) -> Result<Self> {
+        let KeyColumn { name, comparison, descending } = column.clone();
+        let index = table.schema.index_of(&name)?;
+        let is_wordy = table.text().is_some_and(|table| table.wordy.contains(&name));
+        let method = match (comparison, &table.schema.columns()[index].ty) {
+            (Comparison::Text, _) => Method::As(Type::Text),
+            (Comparison::As(ty), _) => Method::As(ty),
+            (how, Type::Untyped) => {
+                Method::Untyped { checks_spelling: how != Comparison::Identity && !is_wordy }
+            }
+            (how, _) if table.format == TableFormat::JsonLines => {
+                Method::Json { untyped_strings: how == Comparison::Version }
+            }
+            _ => Method::Typed,
+        };
+        Ok(KeyPart { index, name, descending, method })
+    }
+
+    /// Appends the bytes for `field`, and says whether it is null.
+    #[inline(always)]
+    pub fn write(&self, field: Field<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<bool> {
+        if let (Method::Typed, Field::Typed(cell)) = (&self.method, field) {
+            cell.value().write_key(self.descending, out);
+            return Ok(cell.bytes.is_none());
+        }
+        let start = out.len();
+        let is_null =
+            self.ascending(field, room, out).map_err(|it| about_column(&self.name, it))?;
+        if self.descending {
+            reverse(&mut out[start..]);
+        }
+        Ok(is_null)
+    }
+
+    #[inline]
+    fn ascending(&self, field: Field<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<bool> {
+        let value = match (&self.method, field) {
+            (&Method::Json { untyped_strings }, _) => return json(field, untyped_strings, out),
+            (Method::Typed, _) | (_, Field::Delimited { text: "", .. }) => Value::Null,
+            (&Method::Untyped { checks_spelling }, _) => match field.text(room)? {
+                Some(text) => return untyped(text, checks_spelling, out).map(|()| false),
+                None => Value::Null,
+            },
+            (Method::As(ty), Field::Typed(cell @ Cell { ty: own, .. }))
+                if *own != Type::Untyped && *ty != Type::Text =>
+            {
+                widen(cell.value(), ty)?
+            }
+            (Method::As(ty), _) => {
+                field.text(room)?.map_or(Ok(Value::Null), |text| Value::parse(text, ty))?
+            }
+        };
+        let is_null = matches!(value, Value::Null);
+        value.write_key(false, out);
+        Ok(is_null)
+    }
+}
+
+#[inline(always)]
+fn untyped(text: &[u8], checks_spelling: bool, out: &mut Vec<u8>) -> Result<()> {
+    let is_text = write_untyped_key(text, out)?;
+    if is_text && checks_spelling { spelling::check(text) } else { Ok(()) }
+}
+
+#[inline(always)]
+fn json(field: Field<'_>, untyped_strings: bool, out: &mut Vec<u8>) -> Result<bool> {
+    let value = if let Field::Json(json) = field { json_value(json)? } else { JsonValue::Missing };
+    match value.into_key()? {
+        Some(key) => match key.string_bytes().filter(|_| untyped_strings) {
+            Some(text) => {
+                out.push(JSON_STRING);
+                untyped(text, true, out)?;
+            }
+            None => JsonKey::encode_sorted(&key, out)?,
+        },
+        None => {
+            out.push(JSON_NULL);
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// `value` in a form whose key is that of an equal value of type `ty`.
+fn widen<'a>(value: Value<'a>, ty: &Type) -> Result<Value<'a>> {
+    let rescaled = |digits: i128, from: u8, scale: u8| {
+        let digits = digits.checked_mul(10_i128.checked_pow(scale.checked_sub(from)?.into())?)?;
+        Some(Value::Decimal { digits, scale })
+    };
+    let widened = match (value, ty) {
+        (Value::Int(number), &Type::Decimal { scale, .. }) => rescaled(number, 0, scale),
+        (Value::Decimal { digits, scale: from }, &Type::Decimal { scale, .. }) => {
+            rescaled(digits, from, scale)
+        }
+        (Value::WideDecimal { scale: from, .. }, &Type::Decimal { scale, .. }) if from != scale => {
+            None
+        }
+        (Value::Int(number), Type::F64) => {
+            (number as f64 as i128 == number).then_some(Value::F64(number as f64))
+        }
+        (value, _) => Some(value),
+    };
+    widened.ok_or_else(|| Error::new(ErrorKind::BadRecord, format!("{ty} cannot hold the value")))
+}
