@@ -1,4 +1,4 @@
-"""Races mr against DuckDB, Polars, GNU sort and Hadoop, and checks that their outputs agree.
+"""Races mr against other engines, and checks that their outputs agree.
 
 Needs Linux, with GNU time and coreutils. Inputs are kept in $MR_TOOLS/race-inputs
 (by default under ~/.cache/mr). Exits with 1 if mr fails or any outputs differ.
@@ -79,7 +79,8 @@ def describe_machine() -> str:
     sort = subprocess.check_output(["sort", "--version"], text=True).splitlines()[0].split()[-1]
     return (
         f"{model[1] if model else platform.machine()}, {cores()} cores, {memory:.0f} GiB; "
-        f"DuckDB {version('duckdb')}, Polars {version('polars')}, GNU sort {sort}"
+        f"DuckDB {version('duckdb')}, Polars {version('polars')}, "
+        f"ClickHouse {version('chdb-core')}, DataFusion {version('datafusion')}, GNU sort {sort}"
     )
 
 

@@ -12,7 +12,10 @@ Layout = Literal["plain", "gzip", "small-files"]
 
 @dataclass(frozen=True)
 class Data:
-    """An input, as `mr generate` makes it, or the workload `tutorial` for the tutorials' tables."""
+    """An input, as `mr generate` makes it.
+
+    The workload may also be `tutorial` for the tutorials' tables, or `lineitem` or `events`.
+    """
 
     workload: str
     shape: str = ""
@@ -28,6 +31,10 @@ class Target:
     memory: float | None = None
     """The greatest multiple of that rival's peak memory."""
     seconds: float | None = None
+    rivals: tuple[str, ...] = ()
+    """The rivals that count, if not all do."""
+    size: float | None = None
+    """The greatest multiple of the size of DuckDB's output, with its default encodings."""
 
 
 TWICE_AS_FAST = Target(speed=2)
@@ -49,6 +56,10 @@ class Case:
     target: Target = TWICE_AS_FAST
     brief: bool = False
     """It takes milliseconds, so a round is many runs, with no meter around them."""
+    order: tuple[str, ...] = ()
+    """Given for a Parquet table: the columns that its output is sorted by."""
+    by_processor: bool = False
+    """Its seconds are of processor time, over all threads."""
 
 
 SIX = [
@@ -144,9 +155,41 @@ TINY = [
     *(replace(case, data=replace(case.data, size=KIB)) for case in six("1KB", brief=True)),
 ]
 
+DUCKDB = ("duckdb", "duckdb-v2")
+"""With its default encodings, and with those of Parquet 2, which fewer readers know."""
+
+LINEITEM = Case(
+    "sort-lineitem",
+    "sort",
+    Data("lineitem"),
+    order=("l_shipdate", "l_partkey"),
+    rivals=(*DUCKDB, "polars", "clickhouse", "datafusion"),
+    target=Target(1.5, size=1.15),
+)
+
+TABLES = [
+    LINEITEM,
+    replace(
+        LINEITEM,
+        name="sort-lineitem/256M",
+        budget=256 * MIB,
+        target=Target(2.5, rivals=DUCKDB, size=1.15),
+    ),
+    Case(
+        "timelines",
+        "timelines",
+        Data("events"),
+        order=("user_id", "occurred_at"),
+        contender="library",
+        rivals=DUCKDB,
+        by_processor=True,
+    ),
+]
+
 SUITES = {
     "six": [replace(case, target=Target(speed=2, memory=0.5)) for case in SIX],
     "examples": EXAMPLES,
+    "tables": TABLES,
     "library": LIBRARY + LIBRARY_SIZES + VARIANTS,
     "budget": six("128M", budget=128 * MIB),
     "threads": six("2-threads", flags="--threads 2", rivals=("mr-1-thread",), target=Target(1.8)),

@@ -11,7 +11,17 @@ from .peers import Task
 from .programs import Programs
 
 OURS = ("library", "mr", "mr-1-thread")
-ENGINES = (*OURS, "duckdb", "polars", "sort", "hadoop", "copy")
+ENGINES = (
+    *OURS,
+    "duckdb",
+    "duckdb-v2",
+    "polars",
+    "clickhouse",
+    "datafusion",
+    "sort",
+    "hadoop",
+    "copy",
+)
 
 SORT_KEYS = {"sort": [], "stream": [], "secondary-sort": ["-k1,1n", "-k2,2n"]}
 """The jobs that GNU sort can do."""
@@ -50,7 +60,8 @@ def plans(engine: str, case: Case, source: Input, setup: Setup) -> list[Plan]:
         case "mr-1-thread":
             return [mr(case, case.flags.replace("--threads 2", "--threads 1"), source, setup)]
         case "library":
-            command = [setup.programs.library, case.job, source.path, setup.output, *products]
+            program = setup.programs.table_library if case.order else setup.programs.library
+            command = [program, case.job, source.path, setup.output, *products]
             return [Plan(command, makes_directory=True)]
         case "hadoop":
             # Each core has a sort buffer or a reducer's input on the heap.
@@ -60,8 +71,13 @@ def plans(engine: str, case: Case, source: Input, setup: Setup) -> list[Plan]:
             command += [source.path, setup.output, setup.spills, *products]
             label = setup.programs.hadoop_version
             return [Plan(command, label, makes_directory=True, prints_seconds=True, heap=heap)]
-        case "duckdb":
+        case "clickhouse" | "datafusion":
             return [peer(engine, "", case, source, setup)]
+        case "duckdb" | "duckdb-v2":
+            version = "v2" if engine == "duckdb-v2" else ""
+            # One thread takes longer, but less processor time.
+            modes = [version, f"{version} serial".strip()] if case.by_processor else [version]
+            return [peer("duckdb", mode, case, source, setup) for mode in modes]
         case "polars":
             return [peer(engine, mode, case, source, setup) for mode in ("streaming", "in-memory")]
         case "sort" if case.job in SORT_KEYS and case.data.layout == "plain":
@@ -81,6 +97,8 @@ def cores() -> int:
 def mr(case: Case, flags: str, source: Input, setup: Setup) -> Plan:
     command: list[str | Path] = [setup.programs.mr, case.job, source.path]
     command += ["-o", setup.output, "--quiet"]
+    if case.order:
+        command += ["--by", ",".join(case.order)]
     if source.products:
         command += ["--products", source.products]
     if case.budget:
@@ -93,10 +111,12 @@ def peer(engine: str, mode: str, case: Case, source: Input, setup: Setup) -> Pla
         job=case.job,
         input=str(source.path / "*" if source.path.is_dir() else source.path),
         products=str(source.products or ""),
-        output=str(setup.output / "part"),
+        output=str(setup.output / ("part.parquet" if case.order else "part")),
         spills=str(setup.spills),
         budget=case.budget,
         mode=mode,
+        order=list(case.order),
+        by_processor=case.by_processor,
     )
     # Polars reads these when it is imported.
     environment = {"POLARS_OOC_SPILL_DIR": task.spills}

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import parquet
 from .cases import KIB, Data
 from .programs import ROOT
 
@@ -37,8 +38,14 @@ def prepare(data: Data, scale: float, mr: Path, cache: Path) -> Input:
         with tempfile.TemporaryDirectory(dir=cache, prefix=".") as scratch:
             made = Path(scratch, "made")
             made.mkdir()
-            subprocess.run([mr, "generate", *arguments.split(), "-o", made / "data"], check=True)
-            lay_out(made / "data", data, scale)
+            if data.workload == "lineitem":
+                parquet.tpch("lineitem", scale, made)
+            elif data.workload == "events":
+                parquet.events(scale, made)
+            else:
+                generate = ["generate", *arguments.split(), "-o", str(made / "data")]
+                subprocess.run([mr, *generate], check=True)
+                lay_out(made / "data", data, scale)
             made.rename(home)
         # Or write-back would run during the first timings.
         os.sync()

@@ -3,6 +3,7 @@
 import hashlib
 import mmap
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import parquet
 from .cases import Case
 from .engines import Plan, Setup, plans
 from .inputs import Input
@@ -39,7 +41,10 @@ def race(
 
     def warm_and_run(engine: str, plan: Plan, entry: Entry) -> None:
         # Its own memory, guessed for the first run, and its output.
-        warm_memory(max(entry.peak_bytes, default=plan.heap or 4 * size) + 3 * size // 2)
+        warm_memory(
+            max(entry.peak_bytes, default=plan.heap or (10 if case.order else 4) * size)
+            + 3 * size // 2
+        )
         run(case, engine, plan, setup, entry)
 
     entries: dict[str, Entry] = {}
@@ -84,9 +89,9 @@ def run(case: Case, engine: str, plan: Plan, setup: Setup, entry: Entry) -> None
     peak_file = setup.output.with_name("peak")
     meter = ["time", "-f", "%M", "-o", str(peak_file), "timeout", "-v", "--foreground", TIME_LIMIT]
     try:
-        seconds = [execute(meter, plan, setup, entry)]
+        seconds = [execute(meter, case, plan, setup, entry)]
         if case.brief and not plan.prints_seconds:
-            seconds = [execute([], plan, setup, entry) for _ in range(BRIEF_RUNS)]
+            seconds = [execute([], case, plan, setup, entry) for _ in range(BRIEF_RUNS)]
     except subprocess.CalledProcessError as error:
         note = entry.failure = cause(error)
     else:
@@ -96,15 +101,26 @@ def run(case: Case, engine: str, plan: Plan, setup: Setup, entry: Entry) -> None
     print(f"{case.name}: {engine} {plan.label}".rstrip() + f": {note}", file=sys.stderr)
 
 
-def execute(meter: list[str], plan: Plan, setup: Setup, entry: Entry) -> float:
-    """Adds the output's digest to `entry`, and returns the seconds."""
+def execute(meter: list[str], case: Case, plan: Plan, setup: Setup, entry: Entry) -> float:
+    """Adds the output's digest and size to `entry`, and returns the seconds."""
     command, environment = [*meter, *plan.command], os.environ | plan.environment
+    clock = processor_time_of_children if case.by_processor else time.perf_counter
     with directories(plan, setup):
-        start = time.perf_counter()
+        start = clock()
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        seconds = time.perf_counter() - start
-        entry.digests.append(digest(sorted(setup.output.glob("[!._]*"))))
+        seconds = clock() - start
+        files = sorted(setup.output.glob("[!._]*"))
+        if case.order and files:
+            entry.digests.append(parquet.digest(files, case.order))
+            entry.output_bytes = sum(file.stat().st_size for file in files)
+        else:
+            entry.digests.append(digest(files))
     return float(done.stdout) if plan.prints_seconds else seconds
+
+
+def processor_time_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @contextmanager

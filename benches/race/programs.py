@@ -25,6 +25,11 @@ class Programs:
         return self.given_library or build(ROOT / "benches/user-crate")
 
     @cached_property
+    def table_library(self) -> Path:
+        """A build of its own, so that the other has none of mr-core's features."""
+        return self.given_library or build(ROOT / "benches/user-crate", "--features=timelines")
+
+    @cached_property
     def hadoop_classpath(self) -> str:
         script = "source .ci/hadoop.sh && hadoop_install >&2 && hadoop_classpath"
         jars = subprocess.check_output(["bash", "-ec", script], cwd=ROOT, text=True).strip()
@@ -39,7 +44,7 @@ class Programs:
         return f"Hadoop {hadoop} on Java {java}"
 
 
-def build(package: Path) -> Path:
+def build(package: Path, *flags: str) -> Path:
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
-    messages = subprocess.check_output(command, cwd=package).splitlines()
+    messages = subprocess.check_output([*command, *flags], cwd=package).splitlines()
     return Path(next(filter(None, (json.loads(line).get("executable") for line in messages))))

@@ -19,6 +19,8 @@ class Entry:
     seconds: list[float] = field(default_factory=list)
     peak_bytes: list[int] = field(default_factory=list)
     digests: list[str] = field(default_factory=list)
+    output_bytes: int | None = None
+    """Known for Parquet, where equal rows need not be equal bytes."""
     failure: str | None = None
     reused: bool = False
 
@@ -55,9 +57,11 @@ class Outcome:
         return self.agrees() and not any(entry.failure for entry in own)
 
     def duel(self) -> tuple[Entry, Entry] | None:
-        """The contender and its fastest rival, if both gave the same output."""
+        """The contender and the fastest rival that counts, if both gave the same output."""
         rivals = self.finished()
         contender = rivals.pop(self.definition.contender, None)
+        if only := self.definition.target.rivals:
+            rivals = {engine: entry for engine, entry in rivals.items() if engine in only}
         if contender and rivals and self.agrees():
             return contender, min(rivals.values(), key=lambda entry: entry.time)
         return None
@@ -83,6 +87,12 @@ class Outcome:
             missed.append("speed")
         if target.memory and memory > target.memory:
             missed.append("memory")
+        if target.size:
+            duckdb = self.finished().get("duckdb")
+            if not (duckdb and duckdb.output_bytes and contender.output_bytes):
+                return None
+            if contender.output_bytes > target.size * duckdb.output_bytes:
+                missed.append("size")
         return missed
 
 

@@ -11,7 +11,10 @@ TITLES = {
     "library": "User's crate",
     "mr-1-thread": "mr, 1 thread",
     "duckdb": "DuckDB",
+    "duckdb-v2": "DuckDB, Parquet 2",
     "polars": "Polars",
+    "clickhouse": "ClickHouse",
+    "datafusion": "DataFusion",
     "sort": "GNU sort",
     "hadoop": "Hadoop",
     "copy": "Plain copy",
@@ -22,9 +25,9 @@ def markdown(results: Results) -> str:
     legend = (
         f"{results.machine}; scale {results.scale:g}. Each cell has the median time, the peak "
         "resident memory and, in brackets, the number of runs. Times are of the whole process, "
-        "but for DuckDB, Polars and Hadoop they leave out the start of Python or Java; their "
+        "but for the engines that Python or Java runs they leave out its start; their "
         "memory counts it, and any mapped input. Speed and memory are the first engine's, as "
-        "multiples of its fastest rival's."
+        "multiples of its fastest rival's, or those of the rival that the target names."
     )
     suites = groupby(results.outcomes, key=lambda outcome: outcome.suite)
     return "\n\n".join([legend, *(section(name, list(cases)) for name, cases in suites)]) + "\n"
@@ -47,7 +50,8 @@ def cell(engine: str, entry: Entry | None) -> str:
     if entry.failure:
         return "did not finish"
     memory = "" if engine == "copy" else f", {entry.peak / (1 << 20):.0f} MiB"
-    return f"{duration(entry.time)}{memory} ({len(entry.seconds)})" + " †" * entry.reused
+    file = f", file {entry.output_bytes / 1e6:.0f} MB" if entry.output_bytes else ""
+    return f"{duration(entry.time)}{memory}{file} ({len(entry.seconds)})" + " †" * entry.reused
 
 
 def duration(seconds: float) -> str:
@@ -68,8 +72,10 @@ def verdict(outcome: Outcome) -> str:
 
 
 def describe(target: Target) -> str:
+    rival = f" {TITLES[target.rivals[0]]}" if target.rivals else ""
     parts = [
-        target.speed and f"{target.speed:.2g}x",
+        target.speed and f"{target.speed:.2g}x{rival}",
+        target.size and f"{target.size:g}x DuckDB's file",
         target.memory and f"{target.memory:g}x memory",
         target.seconds and f"under {duration(target.seconds)}",
     ]
@@ -85,6 +91,11 @@ def notes(suite: str, outcomes: list[Outcome]) -> list[str]:
         if target := MEAN_TARGETS.get(suite):
             note += f" Target {target}x: {'met' if mean >= target else '**missed**'}."
         found.append(note)
+    found += [
+        f"The times of {outcome.case} are processor time."
+        for outcome in outcomes
+        if outcome.definition.by_processor
+    ]
     hadoops = {entry.plan for outcome in outcomes if (entry := outcome.entries.get("hadoop"))}
     found += [f"{version}, with the local runner." for version in sorted(hadoops)]
     if any(entry.reused for outcome in outcomes for entry in outcome.entries.values()):

@@ -1,9 +1,10 @@
-"""The jobs as DuckDB and Polars run them, each in a process of its own.
+"""The jobs as the peers run them, each in a process of its own.
 
 Each query is the fastest of those tried. The peers are given the schemas, and may rely on what is
 true of the generated data though mr may not: ids rise through the orders, so they can stand for
 input order; words are one space apart; and text fields need no quoting. Where mr writes
-several files, they write one with the same bytes.
+several files, they write one with the same bytes. In Parquet they write the same rows, and may
+put equal keys in any order, though mr keeps the input's.
 """
 
 import json
@@ -47,6 +48,9 @@ class Task:
     spills: str
     budget: int | None
     mode: str
+    order: list[str]
+    """The columns that a Parquet table is sorted by. Text has none."""
+    by_processor: bool
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -56,15 +60,21 @@ class Task:
         return " " if self.job == "secondary-sort" else "\t"
 
 
+def literal(text: str) -> str:
+    """As a string in SQL."""
+    return "'" + text.replace("'", "''") + "'"
+
+
 def serve(run: Callable[[Task], None]) -> None:
     """Runs the task on the command line, and prints its seconds, which leave out the imports."""
     task = Task(**json.loads(sys.argv[1]))
     if task.budget:
         limit = allocated() + BUDGET_SLACK * task.budget
         threading.Thread(target=stop_past, args=[limit], daemon=True).start()
-    start = time.perf_counter()
+    clock = time.process_time if task.by_processor else time.perf_counter
+    start = clock()
     run(task)
-    print(time.perf_counter() - start)
+    print(clock() - start)
 
 
 def allocated() -> int:

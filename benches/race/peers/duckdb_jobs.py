@@ -2,11 +2,7 @@
 
 import duckdb
 
-from . import KEYWORD, LOG_FIELDS, LOG_TIME, RFC_3339, SESSION_GAP, Task, serve
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+from . import KEYWORD, LOG_FIELDS, LOG_TIME, RFC_3339, SESSION_GAP, Task, literal, serve
 
 
 def scan(path: str, columns: dict[str, str], separator: str = "\t", quote: str = "") -> str:
@@ -18,6 +14,14 @@ def query(task: Task) -> str:
     lines = scan(task.input, {"line": "TEXT"})
     pairs = scan(task.input, {"a": "INT", "b": "INT"}, " ")
     match task.job:
+        case "sort" if task.order:
+            return sorted_table(task)
+        case "timelines":
+            # The rows are in order already, so this window streams and sorts nothing again.
+            return f"""SELECT *, if(user_id = lag(user_id) OVER (),
+                                    epoch_us(occurred_at) - lag(epoch_us(occurred_at)) OVER (),
+                                    NULL) AS micros_since_previous
+                       FROM ({sorted_table(task)})"""
         case "reduce-join" | "typed-join" | "map-join":
             orders = scan(task.input, {"id": "INT", "pid": "INT", "amount": "INT"})
             products = scan(task.products, {"pid": "INT", "pname": "TEXT"})
@@ -55,6 +59,10 @@ def query(task: Task) -> str:
     raise ValueError(f"no query for {task.job}")
 
 
+def sorted_table(task: Task) -> str:
+    return f"FROM read_parquet({literal(task.input)}) ORDER BY {', '.join(task.order)}"
+
+
 def sessions(log: str) -> str:
     """Keeps each session's first and last request, which beats numbering and grouping them all."""
     return f"""
@@ -78,9 +86,14 @@ def run(task: Task) -> None:
     connection.execute("SET enable_progress_bar = false")
     # It cannot tell the files' sizes, and would build its hash table of the orders.
     connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
+    if "serial" in task.mode:
+        connection.execute("SET threads = 1")
     if task.budget:
         connection.execute(f"SET memory_limit = '{task.budget}B'")
     options = f"FORMAT csv, HEADER false, DELIMITER '{task.separator}', QUOTE '', ESCAPE ''"
+    if task.order:
+        options = "FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false"
+        options += ", PARQUET_VERSION v2" if "v2" in task.mode else ""
     connection.execute(f"COPY ({query(task)}) TO {literal(task.output)} ({options})")
 
 

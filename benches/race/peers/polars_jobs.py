@@ -16,6 +16,8 @@ def scan(
 def query(task: Task) -> pl.LazyFrame:
     line = pl.col("line")
     match task.job:
+        case "sort" if task.order:
+            return pl.scan_parquet(task.input).sort(task.order)
         case "reduce-join" | "typed-join" | "map-join":
             orders = scan(task.input, {"id": INT, "pid": INT, "amount": INT})
             products = scan(task.products, {"pid": INT, "pname": TEXT})
@@ -81,6 +83,9 @@ def run(task: Task) -> None:
     rows = query(task)
     if task.mode == "in-memory":
         rows = rows.collect(engine="in-memory").lazy()
+    if task.order:
+        rows.sink_parquet(task.output, compression="snappy", engine="streaming")
+        return
     rows.sink_csv(
         task.output,
         include_header=False,

@@ -1,6 +1,8 @@
 //! The race's `library` engine: `user-crate JOB INPUT OUTPUT [PRODUCTS]`.
 
 mod six;
+#[cfg(feature = "timelines")]
+mod timelines;
 mod variants;
 
 use mr_core::{BoxError, Job};
@@ -21,6 +23,8 @@ fn main() -> Result<(), BoxError> {
         ["wide-key", input, out] => variants::wide_key(job, input, out)?,
         ["typed-join", input, out, products] => variants::typed_join(job, input, products, out)?,
         ["stream", input, out] => variants::stream(job, input, out)?,
+        #[cfg(feature = "timelines")]
+        ["timelines", input, out] => timelines::timelines(job, input, out)?,
         _ => return Err("usage: user-crate JOB INPUT OUTPUT [PRODUCTS]".into()),
     };
     Ok(())
