@@ -19,8 +19,8 @@
 //! - [`Writable`](macro@Writable) makes your type a value, [`SortKey`](macro@SortKey) a key, and
 //!   [`Row`](macro@Row) a row of delimited text.
 //!
-//! No Cargo feature is on by default. They are `cli`, `csv`, `json`, `serde`, `time`, `s3`, `spark`
-//! and `compression`, or one of its codecs: `gzip`, `deflate`, `bzip2`, `xz`, `zstd`, `snappy` and `lz4`.
+//! No Cargo feature is on by default. They are `cli`, `csv`, `json`, `serde`, `time`, `s3`, `spark`,
+//! `table-files` and `compression`, or one of its codecs: `gzip`, `deflate`, `bzip2`, `xz`, `zstd`, `snappy` and `lz4`.
 //! The manual is in the repository's `docs` directory.
 
 // Some of the engine is there only for the backend of a cluster.
@@ -99,6 +99,8 @@ mod manual {
         parquet: "docs/parquet.md",
         s3: "docs/s3.md",
         sequence_files: "docs/sequence-files.md",
+        #[cfg(feature = "table-files")]
+        tables: "docs/tables.md",
         tutorial: "docs/tutorial.md",
     }
 }

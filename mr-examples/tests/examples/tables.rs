@@ -43,6 +43,25 @@ fn untyped_cells_sort_by_what_they_spell_and_come_out_as_they_went_in() {
 }
 
 #[test]
+fn numbers_of_any_size_sort_by_value() {
+    let numbers = "-1e400 -12345678901234567891 -12345678901234567890 -100 -1.5 -1 -1e-400 0 1e-400 \
+                   0.01 1 1.0000000000000000001 1.01 10 101 12345678901234567890 1e400";
+    let numbers: Vec<_> = numbers.split(' ').collect();
+    for (name, header, [before, after]) in
+        [("in.csv", "k,v\n", ["", ",x"]), ("in.jsonl", "", ["{\"k\":", "}"])]
+    {
+        let mut lines: Vec<_> = numbers.iter().map(|it| format!("{before}{it}{after}\n")).collect();
+        let ascending = header.to_owned() + &lines.concat();
+        lines.reverse();
+        let descending = header.to_owned() + &lines.concat();
+        fastrand::Rng::with_seed(1).shuffle(&mut lines);
+        let sandbox = with(&[(name, &(header.to_owned() + &lines.concat()))]);
+        assert_eq!(sandbox.result(&format!("sort {name} --by k")), ascending);
+        assert_eq!(sandbox.result(&format!("sort {name} --by k:desc")), descending);
+    }
+}
+
+#[test]
 fn lines_of_json_sort_by_value_with_nulls_least() {
     let lines =
         [r#"{"v":1}"#, r#"{"k": null}"#, r#"{"k":9, "v":[1, 2]}"#, r#"{"k":1e1}"#, r#"{"k":"10"}"#];
@@ -206,6 +225,8 @@ fn json_gets_the_types_that_lose_nothing() {
 fn spellings_that_would_be_misordered_are_refused_with_their_place() {
     let sandbox = with(&[
         ("in.csv", "n,day,title\n900,2/1/2026,Up\n\"1,200\",1/2/2026,50%\n"),
+        ("gaps.csv", "n\nN/A\n$5\n"),
+        ("in.jsonl", "{\"day\":\"2/1/2026\"}"),
         ("titled.csv", "Report,\nk,v\n2,a\n1,b\n"),
     ]);
     sandbox.assert_fails(
@@ -219,6 +240,8 @@ fn spellings_that_would_be_misordered_are_refused_with_their_place() {
         1,
         "titled.csv:1: \"Report,\" stands above",
     );
+    sandbox.assert_fails("sort gaps.csv --by n -o out", 1, "gaps.csv:3: \"$5\" would be");
+    sandbox.assert_fails("sort in.jsonl --by day -o out", 1, "in.jsonl:1: \"2/1/2026\" would be");
     for by in ["n:text", "title"] {
         let expected = "n,day,title\n\"1,200\",1/2/2026,50%\n900,2/1/2026,Up\n";
         assert_eq!(sandbox.result(&format!("sort in.csv --by {by}")), expected);

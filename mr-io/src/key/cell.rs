@@ -19,7 +19,7 @@ use crate::{Result, SortKey, ToFields, Writable};
 const EMPTY: u8 = 2;
 const NUMBER: u8 = 3;
 const TIME: u8 = 4;
-const TEXT: u8 = 5;
+pub(crate) const TEXT: u8 = 5;
 
 /// Text as a key that sorts by what it spells: empty first, then numbers by value, then RFC 3339
 /// times by instant, then other text by bytes.
@@ -41,7 +41,7 @@ type Value<'a> = (u8, u64, Cow<'a, [u8]>);
 
 impl<'a> UntypedCell<'a> {
     #[inline]
-    fn value(self) -> Value<'a> {
+    pub(crate) fn value(self) -> Value<'a> {
         let found = match self.0 {
             [] => Some((EMPTY, 0, Cow::default())),
             [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _] => None,
@@ -58,17 +58,6 @@ impl<'a> UntypedCell<'a> {
     /// Whether it is neither empty, nor a number, nor a time.
     pub fn is_text(self) -> bool {
         self.value().0 == TEXT
-    }
-
-    /// Appends its sorted bytes, and says whether it [is text](Self::is_text).
-    #[inline]
-    pub(crate) fn write_sorted(self, out: &mut Vec<u8>) -> Result<bool> {
-        let (class, lead, rest) = self.value();
-        out.push(class);
-        if matches!(class, NUMBER | TIME) {
-            <(u64, &[u8])>::encode_sorted(&(lead, &rest), out)?;
-        }
-        <&[u8]>::encode_sorted(&self.0, out).map(|()| class == TEXT)
     }
 }
 
@@ -145,7 +134,12 @@ impl ToFields for UntypedCell<'_> {
 impl SortKey for UntypedCell<'static> {
     #[inline]
     fn encode_sorted(cell: &UntypedCell<'_>, out: &mut Vec<u8>) -> Result<()> {
-        cell.write_sorted(out).map(drop)
+        let (class, lead, rest) = cell.value();
+        out.push(class);
+        if matches!(class, NUMBER | TIME) {
+            <(u64, &[u8])>::encode_sorted(&(lead, &rest), out)?;
+        }
+        <&[u8]>::encode_sorted(&cell.0, out)
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Keys as bytes whose order is the keys' order.
 
 #[cfg(feature = "time")]
-mod cell;
+pub(crate) mod cell;
 mod compare;
 mod compound;
 #[cfg(any(feature = "json", feature = "time"))]

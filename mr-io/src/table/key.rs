@@ -4,6 +4,7 @@
 //! null       02
 //! integer    80 + n, or 7F - n if negative | its n digits in base 128, each plus 40
 //! text       80 | the bytes, with 00 to 03 stored as 03 04 to 03 07 | 02
+//! untyped    80 + its class | its value and then itself, each as text
 //! list       80 | 80 and an element, for each | 02
 //! struct     80 | each field
 //! ```
@@ -15,6 +16,7 @@
 use super::{Cell, Schema, TableRow, Type, Value};
 use crate::Result;
 use crate::key::UntypedCell;
+use crate::key::cell::TEXT;
 use crate::writable::append::Appender;
 
 const NULL: u8 = 0x02;
@@ -67,7 +69,7 @@ impl KeyEncoder {
             match self.schema.cell(row, column.index) {
                 Cell { ty: Type::Untyped, bytes: Some(text) } if !column.as_text => {
                     let start = out.len();
-                    write_untyped_key(text, out)?;
+                    write_untyped_key(text, out);
                     if column.descending {
                         reverse(&mut out[start..]);
                     }
@@ -85,11 +87,29 @@ impl KeyEncoder {
     }
 }
 
-/// Appends the key of an untyped cell, and says whether it is ordered as text.
-#[inline]
-pub(crate) fn write_untyped_key(text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-    out.push(PRESENT);
-    UntypedCell(text).write_sorted(out)
+/// Appends bytes that sort as an [`UntypedCell`] does, and says whether that is as text.
+#[inline(always)]
+pub(crate) fn write_untyped_key(cell: &[u8], out: &mut Vec<u8>) -> bool {
+    let (class, lead, rest) = UntypedCell(cell).value();
+    if class == TEXT {
+        write_class_key(class, 0, cell, out);
+    } else {
+        write_class_key(class, lead, &rest, out);
+        text(cell, out);
+    }
+    class == TEXT
+}
+
+/// Appends bytes that sort as `(class, lead, rest)` does. In each class, either no `lead` is zero or
+/// all are.
+#[inline(always)]
+pub(crate) fn write_class_key(class: u8, lead: u64, rest: &[u8], out: &mut Vec<u8>) {
+    out.push(PRESENT + class);
+    // The zeros that pad a short number would each need an escape.
+    let len = if rest.is_empty() || lead == 0 { 8 - lead.trailing_zeros() / 8 } else { 8 };
+    escaped(&lead.to_be_bytes()[..len as usize], out);
+    escaped(rest, out);
+    out.push(END);
 }
 
 /// Makes a key sort the other way.
@@ -183,6 +203,12 @@ fn float(number: f64, out: &mut Vec<u8>) {
 #[inline]
 fn text(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(PRESENT);
+    escaped(bytes, out);
+    out.push(END);
+}
+
+#[inline(always)]
+fn escaped(bytes: &[u8], out: &mut Vec<u8>) {
     if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > ESCAPE {
         out.extend_from_slice(bytes);
     } else {
@@ -190,5 +216,4 @@ fn text(bytes: &[u8], out: &mut Vec<u8>) {
             if byte <= ESCAPE { out.extend([ESCAPE, byte + 4]) } else { out.push(byte) }
         }
     }
-    out.push(END);
 }

@@ -68,6 +68,13 @@ impl<'a> JsonKey<'a> {
         (self.kind == STRING).then_some(&self.rest)
     }
 
+    /// What it is ordered by.
+    #[cfg(feature = "table-files")]
+    #[inline(always)]
+    pub(crate) fn parts(&self) -> (u8, u64, &[u8]) {
+        (self.kind, self.lead, &self.rest)
+    }
+
     fn show(&self) -> String {
         let text = String::from_utf8_lossy(&self.rest);
         match self.kind {

@@ -1,10 +1,10 @@
 //! The fields of some columns as bytes whose order is theirs.
 
 use super::{TableInput, spelling};
-use crate::input::{JsonKey, JsonValue};
+use crate::input::JsonValue;
 use crate::table::field::{Field, about_column, json_value};
-use crate::table::{Cell, TableFormat, Type, Value, reverse, write_untyped_key};
-use crate::{Error, ErrorKind, Result, SortKey};
+use crate::table::{Cell, TableFormat, Type, Value, reverse, write_class_key, write_untyped_key};
+use crate::{Error, ErrorKind, Result};
 
 /// A column of a key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,10 +21,10 @@ pub struct KeyColumn {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Comparison {
-    /// Typed cells by value, untyped ones as an [`UntypedCell`](crate::key::UntypedCell), and JSON as a [`JsonKey`].
+    /// Typed cells by value, untyped ones as an [`UntypedCell`](crate::key::UntypedCell), and JSON as a [`JsonKey`](crate::input::JsonKey).
     Identity,
     /// The same where the order matters: an untyped cell such as `1,234` or `01/02/2026` is a bad
-    /// record, unless its column starts with mostly words.
+    /// record, unless its column starts with words. So is such a date in a string of JSON.
     Order,
     /// Like [`Self::Order`], and strings of JSON are untyped cells, as versions and times often are.
     Version,
@@ -66,14 +66,9 @@ pub struct KeyPart {
 enum Method {
     Typed,
     Untyped { checks_spelling: bool },
-    Json { untyped_strings: bool },
+    Json(Comparison),
     As(Type),
 }
-
-/// Below the first byte of any [`JsonKey`].
-const JSON_NULL: u8 = 1;
-/// The first byte of a [`JsonKey`] that is a string.
-const JSON_STRING: u8 = 5;
 
 impl KeyPart {
     pub fn new(table: &TableInput, column: &KeyColumn) -> Result<Self> {
@@ -86,9 +81,7 @@ impl KeyPart {
             (how, Type::Untyped) => {
                 Method::Untyped { checks_spelling: how != Comparison::Identity && !is_wordy }
             }
-            (how, _) if table.format == TableFormat::JsonLines => {
-                Method::Json { untyped_strings: how == Comparison::Version }
-            }
+            (how, _) if table.format == TableFormat::JsonLines => Method::Json(how),
             _ => Method::Typed,
         };
         Ok(KeyPart { index, name, descending, method })
@@ -113,7 +106,7 @@ impl KeyPart {
     #[inline]
     fn ascending(&self, field: Field<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<bool> {
         let value = match (&self.method, field) {
-            (&Method::Json { untyped_strings }, _) => return json(field, untyped_strings, out),
+            (Method::Json(comparison), _) => return json(field, comparison, out),
             (Method::Typed, _) | (_, Field::Delimited { text: "", .. }) => Value::Null,
             (&Method::Untyped { checks_spelling }, _) => match field.text(room)? {
                 Some(text) => return untyped(text, checks_spelling, out).map(|()| false),
@@ -136,26 +129,27 @@ impl KeyPart {
 
 #[inline(always)]
 fn untyped(text: &[u8], checks_spelling: bool, out: &mut Vec<u8>) -> Result<()> {
-    let is_text = write_untyped_key(text, out)?;
+    let is_text = write_untyped_key(text, out);
     if is_text && checks_spelling { spelling::check(text) } else { Ok(()) }
 }
 
 #[inline(always)]
-fn json(field: Field<'_>, untyped_strings: bool, out: &mut Vec<u8>) -> Result<bool> {
+fn json(field: Field<'_>, comparison: &Comparison, out: &mut Vec<u8>) -> Result<bool> {
     let value = if let Field::Json(json) = field { json_value(json)? } else { JsonValue::Missing };
-    match value.into_key()? {
-        Some(key) => match key.string_bytes().filter(|_| untyped_strings) {
-            Some(text) => {
-                out.push(JSON_STRING);
-                untyped(text, true, out)?;
-            }
-            None => JsonKey::encode_sorted(&key, out)?,
-        },
-        None => {
-            out.push(JSON_NULL);
-            return Ok(true);
+    let Some(key) = value.into_key()? else {
+        Value::Null.write_key(false, out);
+        return Ok(true);
+    };
+    let (kind, lead, rest) = key.parts();
+    match (comparison, key.string_bytes()) {
+        (Comparison::Version, Some(text)) => {
+            write_class_key(kind, 0, &[], out);
+            return untyped(text, true, out).map(|()| false);
         }
+        (Comparison::Order, Some(text)) => spelling::check_date(text)?,
+        _ => {}
     }
+    write_class_key(kind, lead, rest, out);
     Ok(false)
 }
 

@@ -7,6 +7,9 @@ use crate::{Audience, Error, ErrorKind, Result};
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
+/// What stands among numbers and dates too.
+const NO_WORDS: [&str; 8] = ["n/a", "#n/a", "na", "nan", "null", "none", "\\n", "total"];
+
 /// Fails if `text`, which is no number and no RFC 3339 time, looks like a number or a date.
 #[inline]
 pub fn check(text: &[u8]) -> Result<()> {
@@ -25,11 +28,21 @@ pub fn check(text: &[u8]) -> Result<()> {
         .advise(Audience::Command, "order by bytes with `:text` after the column's name"))
 }
 
+/// Like [`check`], where only dates are expected to be text.
+#[inline]
+pub fn check_date(text: &[u8]) -> Result<()> {
+    match check(text) {
+        Err(error) if str::from_utf8(text).is_ok_and(|it| date(it).is_some()) => Err(error),
+        _ => Ok(()),
+    }
+}
+
 /// Whether a column with these cells is one of words, in which such a cell is just another.
 pub fn is_wordy<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     let (mut words, mut misspelt) = (0, 0);
     for cell in cells.filter(|cell| UntypedCell(cell.as_bytes()).is_text()) {
         match check(cell.as_bytes()) {
+            Ok(()) if NO_WORDS.iter().any(|mark| cell.eq_ignore_ascii_case(mark)) => {}
             Ok(()) if cell.contains(char::is_alphabetic) => words += 1,
             Ok(()) => {}
             Err(_) => misspelt += 1,
