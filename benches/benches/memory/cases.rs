@@ -4,8 +4,9 @@ use std::path::Path;
 
 use mr_core::codec::Codec;
 use mr_core::input::TextInput;
-use mr_core::output::TextOutput;
-use mr_core::{FilePerKey, Job, Mapped, Report, Result};
+use mr_core::output::{CsvOutput, JsonLinesOutput, TextOutput};
+use mr_core::sequence::{Compression, SequenceOutput};
+use mr_core::{FilePerKey, Job, Mapped, NamedOutput, OutputFormat, Report, Result};
 
 use crate::input::Input;
 
@@ -17,31 +18,32 @@ pub struct Case {
     pub memory: u64,
     pub threads: usize,
     pub input: Input,
-    pub run: fn(Job, &Path, &Path) -> Result<Report>,
+    pub run: Run,
+    /// Whether it is held to the target for spills, and to that for serial work.
+    pub spills_once: bool,
+    pub is_parallel: bool,
 }
+
+type Run = fn(Job, &Path, &Path) -> Result<Report>;
 
 pub fn all() -> Vec<Case> {
     let smallest = Case::new("all keys distinct", 16 * MIB, Input::lines(64 * MIB, 16), sort);
     let mut cases = vec![smallest];
     cases.extend([32 * MIB, 256 * MIB].into_iter().flat_map(under));
-    cases.extend(largest_records(1024 * MIB, 2));
+    cases.extend([2, 64].into_iter().flat_map(|threads| largest_records(1024 * MIB, threads)));
+    cases.extend(shared().into_iter().chain(fifty_budgets()).chain(outputs()));
     cases
 }
 
 /// A sort, and one of ten times the input.
 pub fn scaling() -> [Case; 2] {
-    [("scaling, 100 MB", 100_000_000), ("scaling, 1 GB", 1_000_000_000)]
-        .map(|(name, bytes)| Case::new(name, 32 * MIB, Input::lines(bytes, 99), sort))
+    [("scaling, 1 GB", 1_000_000_000), ("scaling, 10 GB", 10_000_000_000)]
+        .map(|(name, bytes)| Case::new(name, 256 * MIB, Input::lines(bytes, 99), sort))
 }
 
 impl Case {
-    fn new(
-        name: &'static str,
-        memory: u64,
-        input: Input,
-        run: fn(Job, &Path, &Path) -> Result<Report>,
-    ) -> Self {
-        Case { name, memory, threads: 2, input, run }
+    fn new(name: &'static str, memory: u64, input: Input, run: Run) -> Self {
+        Case { name, memory, threads: 2, input, run, spills_once: false, is_parallel: false }
     }
 
     fn threads(self, threads: usize) -> Self {
@@ -87,8 +89,81 @@ fn under(memory: u64) -> Vec<Case> {
     cases
 }
 
+/// Much that shares one pool.
+fn shared() -> [Case; 4] {
+    let case = |name, input, run| Case::new(name, 64 * MIB, input, run).threads(4);
+    [
+        case("3 million bad lines", Input::lines(3_000_000 * 17, 16), all_but_a_few_bad),
+        case("60 live datasets", Input::lines(3 * MIB, 16), many_datasets),
+        case("four clones at once", Input::lines(100 * MIB, 16), four_clones).threads(2),
+        Case::new("a chain of 40 stages", 128 * MIB, Input::lines(30 * MIB, 16), long_chain)
+            .threads(8),
+    ]
+}
+
+/// Shuffles of about fifty times the budget.
+fn fifty_budgets() -> Vec<Case> {
+    let lines = |bytes| Input::lines(bytes, 99);
+    let jobs: [(_, _, Run); 4] = [
+        ("fifty budgets, lines", lines(3100 * MIB), sort),
+        ("fifty budgets, pairs of u32", lines(1000 * MIB), small_pairs),
+        ("fifty budgets, a file for each key", lines(3100 * MIB), only_file_per_key),
+        ("fifty budgets, rejects", lines(1700 * MIB), all_but_a_few_bad),
+    ];
+    let mut cases: Vec<_> = (jobs.iter())
+        .flat_map(|&(name, input, run)| {
+            [1, 64].map(|threads| Case::new(name, 64 * MIB, input, run).threads(threads))
+        })
+        .collect();
+    cases.push(
+        Case::new("ten budgets, pairs of u32", 1024 * MIB, lines(3100 * MIB), small_pairs)
+            .threads(64),
+    );
+    cases.into_iter().map(|case| Case { spills_once: true, ..case }).collect()
+}
+
+/// Each way to write, in memory and spilled.
+fn outputs() -> Vec<Case> {
+    macro_rules! with {
+        ($format:expr) => {
+            |job, from, to| rows(job, from, to, $format)
+        };
+    }
+    let jobs: [(_, Run); 16] = [
+        ("serial: text", with!(TextOutput)),
+        ("serial: CSV", with!(CsvOutput)),
+        ("serial: JSON Lines", with!(JsonLinesOutput)),
+        ("serial: gzip", with!(TextOutput.compress(Codec::Gzip))),
+        ("serial: deflate", with!(TextOutput.compress(Codec::Deflate))),
+        ("serial: bzip2", with!(TextOutput.compress(Codec::Bzip2))),
+        ("serial: zstd", with!(TextOutput.compress(Codec::Zstd))),
+        ("serial: snappy", with!(TextOutput.compress(Codec::Snappy))),
+        ("serial: lz4", with!(TextOutput.compress(Codec::Lz4))),
+        ("serial: SequenceFile", with!(SequenceOutput)),
+        ("serial: SequenceFile, blocks", with!(SequenceOutput.compress(Codec::Snappy))),
+        (
+            "serial: SequenceFile, records",
+            with!(SequenceOutput.compression(Compression::Record(Codec::Lz4))),
+        ),
+        ("serial: store", |job, from, to| {
+            let stored = keyed(job, from).sorted().store()?;
+            std::fs::create_dir(to)?;
+            Ok(stored.report().clone())
+        }),
+        ("serial: total order, 100 parts", |job, from, to| {
+            rows(job.reducers(100), from, to, TextOutput)
+        }),
+        ("serial: a named output", named_output),
+        ("serial: a file for each key", file_per_key),
+    ];
+    let input = Input::lines(300 * MIB, 24);
+    let case =
+        |&(name, run), memory| Case { is_parallel: true, ..Case::new(name, memory, input, run) };
+    jobs.iter().flat_map(|job| [2048 * MIB, 128 * MIB].map(|memory| case(job, memory))).collect()
+}
+
 fn largest_records(memory: u64, threads: usize) -> [Case; 3] {
-    let limit = (memory / threads as u64 / 8).min(memory / 16);
+    let limit = memory / 16;
     let input = Input::lines(memory.max(128 * MIB) * 9 / 8, limit);
     [
         Case::new("keys at the limit", memory, input, sort),
@@ -152,6 +227,83 @@ fn file_per_key(job: Job, input: &Path, output: &Path) -> Result<Report> {
         out.emit(line, ());
     });
     mapped.sorted().run(output, TextOutput::default())
+}
+
+fn only_file_per_key(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let files = FilePerKey::<&str, ()>::new("keys", TextOutput)?;
+    let mapped = job.map::<_, (), (), _, _>(TextInput::new(input), |line, out| {
+        out.emit_to_file(&files, &line[..2], line, ())
+    });
+    mapped.sorted().run(output, TextOutput)
+}
+
+fn named_output(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let named = NamedOutput::<&str, &str>::new("copy", TextOutput)?;
+    let copied = keyed(job, input).reduce::<(), (), _, _>(|key, group, out| {
+        while let Some(value) = group.next_value() {
+            out.emit_to(&named, key, value);
+        }
+    });
+    copied.run(output, TextOutput)
+}
+
+fn keyed<'j>(job: Job, input: &Path) -> Mapped<'j, &'static str, &'static str> {
+    job.map(TextInput::new(input), |line, out| out.emit(&line[..8], &line[8..]))
+}
+
+fn rows(
+    job: Job,
+    input: &Path,
+    output: &Path,
+    format: impl OutputFormat<&'static str, &'static str>,
+) -> Result<Report> {
+    keyed(job, input).total_order().sorted().run(output, format)
+}
+
+/// The smallest records whose order among equal keys must be kept: 32 of 10 bytes for each line.
+fn small_pairs(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let pairs = job.map(TextInput::new(input), |line, out| {
+        let mut random = fastrand::Rng::with_seed(u64::from_str_radix(&line[..16], 16)?);
+        (0..32_u32).for_each(|number| out.emit(random.u32(..), number));
+        Ok(())
+    });
+    pairs.reduce::<(), (), _, _>(|_, _, _| {}).run(output, TextOutput)
+}
+
+fn all_but_a_few_bad(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let numbers = job.skip_bad(u64::MAX).map(TextInput::new(input), |line, out| {
+        out.emit(line[..16].parse::<u64>()?, ());
+        Ok(())
+    });
+    numbers.sorted().run(output, TextOutput)
+}
+
+fn many_datasets(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let datasets =
+        (0..60).map(|_| lines(job.clone(), input).sorted().store()).collect::<Result<Vec<_>>>()?;
+    job.map(&datasets[0], |(line, ()), out| out.emit(line, ())).run(output, TextOutput)
+}
+
+fn four_clones(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    std::thread::scope(|scope| {
+        let sorts = [0, 1, 2, 3].map(|number| {
+            let job = job.clone();
+            scope.spawn(move || sort(job, input, &output.join(number.to_string())))
+        });
+        let reports = sorts.map(|sort| sort.join().expect("a job returns its panics as errors"));
+        let reports = reports.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(reports.into_iter().max_by_key(|report| report.peak_memory).unwrap_or_default())
+    })
+}
+
+fn long_chain(job: Job, input: &Path, output: &Path) -> Result<Report> {
+    let mut counts =
+        job.clone().map(TextInput::new(input), |line, out| out.emit(line, 1_u64)).sum().store()?;
+    for round in 0..38 {
+        let mapped = job.clone().map(&counts, |(line, count), out| out.emit(line, count));
+        counts = if round % 2 == 0 { mapped.sum().store()? } else { mapped.sorted().store()? };
+    }
+    job.map(&counts, |(line, count), out| out.emit(line, count)).run(output, TextOutput)
 }
 
 fn two_stages(job: Job, input: &Path, output: &Path) -> Result<Report> {

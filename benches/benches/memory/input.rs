@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 /// Each line is 16 random hexadecimal digits, padded to `width`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     pub files: u64,
     /// In each file.
@@ -39,6 +39,8 @@ impl Input {
             }
             file.flush()?;
         }
+        // Or write-back would run during the job.
+        std::process::Command::new("sync").status()?;
         Ok(dir)
     }
 }

@@ -1,5 +1,6 @@
-//! Checks that peak memory stays within the budget plus 16 MiB, and that time grows with the input
-//! while memory does not. Each job runs in a process of its own.
+//! Checks that peak memory stays within the budget plus 16 MiB, that a record is spilled once, that
+//! little work is serial, and that time grows with the input while memory does not. Each job runs
+//! in a process of its own.
 //!
 //! `cargo bench --bench memory [-- WORDS]` runs the rows that hold `WORDS`, and fails on a miss.
 
@@ -16,19 +17,24 @@ use mr_core::{BoxError, Job};
 use cases::{Case, MIB};
 
 const FIXED_COST: u64 = 16 * MIB;
-const MOST_SLOWDOWN: f64 = 13.0;
+const MOST_SLOWDOWN: f64 = 12.0;
+const MOST_SPILLED: f64 = 1.1;
+const MOST_SERIAL: f64 = 0.02;
 /// Peaks of one job differ by about this much from run to run.
-const PEAK_NOISE: u64 = 2 * MIB;
+const PEAK_NOISE: u64 = 8 * MIB;
 const SCALING_ROUNDS: usize = 3;
 
 struct Measured {
     peak: u64,
-    spills: u64,
+    /// As a multiple of the bytes shuffled.
+    spilled: f64,
+    /// As a part of the processor time.
+    serial: f64,
     seconds: f64,
 }
 
 fn label(case: &Case) -> String {
-    format!("{:<34}{:>5} MiB{:>9}", case.name, case.memory / MIB, case.threads)
+    format!("{:<40}{:>5} MiB{:>9}", case.name, case.memory / MIB, case.threads)
 }
 
 fn main() -> Result<ExitCode, BoxError> {
@@ -41,10 +47,15 @@ fn main() -> Result<ExitCode, BoxError> {
     let is_wanted = |case: &Case| args.iter().all(|words| label(case).contains(words));
     // On disk, as `/tmp` may not be.
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    println!("{:<37}budget  threads        peak  spills     time", "job");
+    println!("{:<43}budget  threads        peak  spilled  serial     time", "job");
     let mut all_met = true;
-    for case in cases::all().into_iter().filter(is_wanted) {
-        all_met &= print_row(&case, &measure(&case, dir.path())?);
+    let mut wanted: Vec<_> = cases::all().into_iter().filter(is_wanted).collect();
+    wanted.sort_by_key(|case| case.input);
+    for (index, case) in wanted.iter().enumerate() {
+        all_met &= print_row(case, &measure(case, dir.path())?);
+        if wanted.get(index + 1).is_none_or(|next| next.input != case.input) {
+            fs::remove_dir_all(case.input.create(dir.path())?)?;
+        }
     }
     if cases::scaling().iter().any(is_wanted) {
         all_met &= check_scaling(dir.path())?;
@@ -57,7 +68,10 @@ fn run_here(case: &Case, input: &Path, dir: &Path) -> Result<(), BoxError> {
     let (output, start) = (dir.join("output"), Instant::now());
     let report = (case.run)(job, input, &output)?;
     let peak = report.peak_memory.ok_or("this system does not tell a process's peak memory")?;
-    print!("{peak} {} {}", report.counters.spills, start.elapsed().as_secs_f64());
+    let (seconds, counters) = (start.elapsed().as_secs_f64(), report.counters);
+    let spilled = counters.spilled_bytes as f64 / counters.shuffled_bytes.max(1) as f64;
+    let serial = report.serial_time.div_duration_f64(report.processor_time);
+    print!("{peak} {spilled} {serial} {seconds}");
     Ok(fs::remove_dir_all(output)?)
 }
 
@@ -65,16 +79,28 @@ fn measure(case: &Case, dir: &Path) -> Result<Measured, BoxError> {
     let mut child = Command::new(env::current_exe()?);
     child.arg(label(case)).arg(case.input.create(dir)?).arg(dir).stderr(Stdio::inherit());
     let printed = String::from_utf8(child.output()?.stdout)?;
-    let [peak, spills, seconds] = printed.split(' ').collect::<Vec<_>>()[..] else {
+    let [peak, spilled, serial, seconds] = printed.split(' ').collect::<Vec<_>>()[..] else {
         return Err(format!("{} failed", case.name).into());
     };
-    Ok(Measured { peak: peak.parse()?, spills: spills.parse()?, seconds: seconds.parse()? })
+    Ok(Measured {
+        peak: peak.parse()?,
+        spilled: spilled.parse()?,
+        serial: serial.parse()?,
+        seconds: seconds.parse()?,
+    })
 }
 
-/// Returns whether the job kept to its budget.
-fn print_row(case: &Case, Measured { peak, spills, seconds }: &Measured) -> bool {
-    let (met, peak) = (*peak <= case.memory + FIXED_COST, *peak as f64 / MIB as f64);
-    println!("{}{peak:>8.1} MiB{spills:>8}{seconds:>7.2} s{}", label(case), verdict(met));
+/// Returns whether the job met its targets.
+fn print_row(case: &Case, &Measured { peak, spilled, serial, seconds }: &Measured) -> bool {
+    let met = peak <= case.memory + FIXED_COST
+        && (spilled <= MOST_SPILLED || !case.spills_once)
+        && (serial <= MOST_SERIAL || !case.is_parallel);
+    let (peak, serial) = (peak as f64 / MIB as f64, serial * 100.0);
+    println!(
+        "{}{peak:>8.1} MiB{spilled:>8.3}x{serial:>7.2}%{seconds:>7.2} s{}",
+        label(case),
+        verdict(met)
+    );
     met
 }
 

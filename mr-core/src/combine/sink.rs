@@ -112,7 +112,9 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Tables<K, V> for AllTables<'_, K
     fn finish(&self) -> Result<()> {
         let (runtime, taken) = (&self.shuffles.named.runtime, AtomicUsize::new(0));
         let Some(Shards(shards)) = &self.shards else { return Ok(()) };
-        runtime.parallel(shards.len(), &|_| {
+        let keys: usize = shards.iter().map(|shard| shard.lock().keys.len()).sum();
+        // Each thread opens a chunk, which a few keys are not worth.
+        runtime.parallel(keys >> 16, &|_| {
             let mut outlet = self.outlet();
             while let Some(shard) = shards.get(taken.fetch_add(1, Relaxed)) {
                 std::mem::replace(&mut *shard.lock(), Table::new(KeyTable::new(), 0, 0))

@@ -6,6 +6,7 @@ use super::aggregate::Accumulate;
 use crate::emit::PlainSink;
 use crate::key_table::{KeyTable, Lookup, PROBE_BATCH, Pending, decode_named, encode_named};
 use crate::memory::Reservation;
+use crate::os::HUGE_PAGE;
 use crate::shuffle::Shuffles;
 
 /// A table with more keys is out of the cache, and grows only if it is combining.
@@ -119,7 +120,9 @@ impl<S: Default> Table<S> {
         }
         let (old, slot) = (self.keys.slots(), KeyTable::<S>::SLOT_SIZE);
         let wanted = match old {
-            ..SMALL_TABLE => 4 * old,
+            // From here a look-up would miss the cache of addresses too, unless it has a huge page.
+            4096..SMALL_TABLE => (4 * old).max(HUGE_PAGE.div_ceil(slot)),
+            ..4096 => 4 * old,
             SMALL_TABLE..LARGE_TABLE => 2 * old,
             _ => old / 8 * 13,
         };

@@ -163,7 +163,8 @@ impl NamedOutputs {
             Ok(())
         };
         feed.share(read, || Ok(ordered.write_ready()? || runtime.help() || feed.sort_ahead()?))?;
-        ordered.finish()
+        ordered.finish()?;
+        feed.release()
     }
 }
 

@@ -135,7 +135,7 @@ impl Pending {
         table: &KeyTable<S>,
         slots: &mut [usize; PROBE_BATCH],
     ) -> u64 {
-        self.probe::<K, S>(table);
+        self.fetch::<K, S>(table);
         let mut found = 0;
         for (index, (waiting, slot)) in self.waiting[..self.len].iter().zip(&mut *slots).enumerate()
         {

@@ -2,7 +2,9 @@
 
 mod pages;
 mod pool;
+mod slab;
 
-pub(crate) use pages::{PagedVec, Pages, extend, map};
+pub(crate) use pages::{PagedVec, Pages, extend};
 pub(crate) use pool::{Account, Cached, Evict, Request, Reservation};
 pub use pool::{MIN_MEMORY, MemoryPool};
+pub(crate) use slab::{Buffer, Slabs};

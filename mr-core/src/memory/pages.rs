@@ -1,4 +1,4 @@
-//! Large buffers, mapped from the system so that dropping one gives its memory back.
+//! Large vectors, mapped from the system so that dropping one gives its memory back.
 //!
 //! `malloc` would keep what a thread freed for that thread's later use, outside any budget.
 #![allow(unsafe_code)]
@@ -7,24 +7,12 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator, Global};
-use memmap2::MmapMut;
-use mr_io::{Audience, Error, ErrorKind, Result};
 
+use super::slab::{Buffer, Slabs};
 use crate::os;
 
 /// Below this, a system call costs more than `malloc` can waste.
 const LEAST_MAPPED: usize = 128 << 10;
-
-/// Zeros, on huge pages where the system has them.
-pub(crate) fn map(len: usize) -> Result<MmapMut> {
-    let bytes = MmapMut::map_anon(len).map_err(|cause| {
-        Error::new(ErrorKind::Limit, format!("cannot get memory: {cause}"))
-            .advise(Audience::Library, "lower `Job::memory` to what the system allows")
-            .advise(Audience::Command, "lower --memory to what the system allows")
-    })?;
-    os::advise_huge_pages(&bytes);
-    Ok(bytes)
-}
 
 /// A vector that is mapped once it is large.
 pub(crate) type PagedVec<T> = allocator_api2::vec::Vec<T, Pages>;
@@ -41,35 +29,53 @@ pub(crate) fn extend(vector: &mut PagedVec<u8>, bytes: &[u8]) {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pages;
 
-fn is_mapped(layout: Layout) -> bool {
-    layout.size() >= LEAST_MAPPED && layout.align() <= 4096
+/// The length of a block's mapping, if it has one. The mapping's own handle takes its last bytes.
+fn mapped_len(layout: Layout) -> Option<usize> {
+    // Linux aligns a mapping of whole huge pages. What is never touched takes no memory.
+    let len = (layout.size() + size_of::<Buffer>()).next_multiple_of(os::HUGE_PAGE);
+    (layout.size() >= LEAST_MAPPED && layout.align() <= 4096).then_some(len)
 }
 
 // SAFETY: a block is either `Global`'s, or the start of a mapping, which is aligned to a page and
-// lives until `deallocate`. Its layout alone tells which, and is given back unchanged.
+// lives until `deallocate`. Its layout alone tells which.
 unsafe impl Allocator for Pages {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        if !is_mapped(layout) {
-            return Global.allocate(layout);
-        }
-        // Linux aligns a mapping of whole huge pages. The last is used only in part, so stays small.
-        let len = (layout.size() + size_of::<MmapMut>()).next_multiple_of(2 << 20);
-        let mut mapping = MmapMut::map_anon(len).map_err(|_| AllocError)?;
+        static SLABS: Slabs = Slabs::of_small_pages();
+        let Some(len) = mapped_len(layout) else { return Global.allocate(layout) };
+        let mut mapping = SLABS.buffer(len).map_err(|_| AllocError)?;
         os::advise_huge_pages(&mapping[..layout.size()]);
         let start = NonNull::new(mapping.as_mut_ptr()).ok_or(AllocError)?;
-        // SAFETY: the mapping has room after the block for its own handle.
-        unsafe { start.add(layout.size()).cast().write_unaligned(mapping) };
+        // SAFETY: the handle's place is inside the mapping, after the block, and aligned.
+        unsafe { start.add(len).cast::<Buffer>().sub(1).write(mapping) };
         Ok(NonNull::slice_from_raw_parts(start, layout.size()))
     }
 
     unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
-        // SAFETY: `allocate` made the block with this layout, and left the handle there.
+        // SAFETY: `allocate` made the block for such a layout, and left the handle there.
         unsafe {
-            match is_mapped(layout) {
-                true => drop(start.add(layout.size()).cast::<MmapMut>().read_unaligned()),
-                false => Global.deallocate(start, layout),
+            match mapped_len(layout) {
+                Some(len) => drop(start.add(len).cast::<Buffer>().sub(1).read()),
+                None => Global.deallocate(start, layout),
             }
         }
+    }
+
+    unsafe fn grow(
+        &self,
+        start: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        if mapped_len(old).is_some() && mapped_len(old) == mapped_len(new) {
+            return Ok(NonNull::slice_from_raw_parts(start, new.size()));
+        }
+        let grown = self.allocate(new)?;
+        // SAFETY: the caller's block has the old layout, and the new one is another, no smaller.
+        unsafe {
+            start.copy_to_nonoverlapping(grown.cast(), old.size());
+            self.deallocate(start, old);
+        }
+        Ok(grown)
     }
 }
 

@@ -180,9 +180,12 @@ impl MemoryPool {
                 return Ok(());
             }
             let largest = self.0.caches.0.lock().values().max_by_key(|(bytes, _)| *bytes).cloned();
-            // One that cannot be reached is being dropped.
-            let Some(cache) = largest.and_then(|(_, cache)| cache.upgrade()) else { return Ok(()) };
-            cache.evict()?;
+            let Some((_, cache)) = largest else { return Ok(()) };
+            match cache.upgrade() {
+                Some(cache) => cache.evict()?,
+                // It is being dropped.
+                None => _ = self.0.caches.0.lock().remove(&cache.as_ptr().addr()),
+            }
         }
     }
 }

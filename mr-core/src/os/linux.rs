@@ -45,7 +45,7 @@ pub(crate) fn start_write_back(file: &File, offset: u64) {
 
 /// Asks for huge pages, which save page faults. A kernel without them declines.
 pub(crate) fn advise_huge_pages<T>(memory: &[T]) {
-    const HUGE_PAGE: usize = 2 << 20;
+    use super::HUGE_PAGE;
     let start = memory.as_ptr().cast::<u8>();
     let skip = start.align_offset(HUGE_PAGE);
     let len = size_of_val(memory).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;

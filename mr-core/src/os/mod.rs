@@ -29,6 +29,8 @@ pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
 
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
 /// Creates a file in `dir` that vanishes when it is closed, even by a kill.
 pub(crate) fn unnamed_file(dir: &Path) -> Result<File> {
     attempt("create a temporary file", dir, || tempfile::tempfile_in(dir))

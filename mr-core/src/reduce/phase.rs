@@ -126,7 +126,7 @@ impl<'j> ReducePhase<'_, '_, 'j> {
         self.ordered.map_or(Ok(()), Ordered::finish)?;
         self.parts.create_missing(self.partitions.clone())?;
         total.into_inner().report(&mut runtime.report.lock(), self.partitions.end);
-        Ok(())
+        self.feed.release()
     }
 
     pub(super) fn layout(&self) -> KeyLayout {

@@ -181,6 +181,7 @@ impl<'s> Collector<'s> {
         let mut reservation = runtime.account.reservation();
         let emptied =
             self.shuffles.grow_or(&mut reservation, Chunk::memory_for(capacity), emptied)?;
-        emptied.map_or_else(|| Chunk::new(capacity, reservation), Ok)
+        emptied
+            .map_or_else(|| Ok(Chunk::new(shuffle.spares.slabs.buffer(capacity)?, reservation)), Ok)
     }
 }

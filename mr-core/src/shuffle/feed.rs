@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::entries::Entry;
 use super::frame::Record;
-use super::sorted::{Batch, Range, Sorted};
+use super::sorted::{Batch, Range, Sorted, Storage};
 use crate::runtime::{Runtime, Step, Wait, catch_panic};
 
 /// Tells where groups start.
@@ -92,6 +92,17 @@ impl<'j> Feed<'j> {
                 false => Ok(Step::Done(())),
             })
         })
+    }
+
+    /// Once all morsels have been read: frees the records, which for gigabytes is worth sharing.
+    pub fn release(self: Arc<Self>) -> Result<()> {
+        let Some(Feed { runtime, sorted, lanes, .. }) = Arc::into_inner(self) else {
+            return Ok(());
+        };
+        let batches = lanes.into_inner().spare;
+        runtime.for_each(batches.len() / 16, batches.into_iter(), |(), _| Ok(()))?;
+        let Some(Storage::Memory(buffer)) = Arc::into_inner(sorted.storage) else { return Ok(()) };
+        runtime.for_each(buffer.chunks.len() / 16, buffer.chunks.into_iter(), |(), _| Ok(()))
     }
 
     /// Once all morsels have been read: hands them out again.

@@ -3,8 +3,11 @@
 use std::num::ParseIntError;
 
 use mr_core::input::{MemoryInput, TextInput};
-use mr_core::output::TextOutput;
-use mr_core::{ErrorKind, Job, MAX_REDUCERS, MIN_MEMORY, Place, SortKey, Writable};
+use mr_core::output::{TaskOutput, TextOutput};
+use mr_core::{
+    Error, ErrorKind, Job, MAX_REDUCERS, MIN_MEMORY, OutputFormat, Place, RecordWriter, Result,
+    SortKey, Writable,
+};
 
 use crate::scratch::{Scratch, assert_fails, pairs};
 use crate::support::{any_job, for_seeds};
@@ -115,4 +118,34 @@ fn a_sum_fails_only_if_its_total_does_not_fit() {
     assert_fails(sum("k 2147483647/k 1"), ErrorKind::UserCode, &["key \"k\"", "2147483648", "i32"]);
     sum("k 2147483647/k 1/k -2").unwrap();
     assert_eq!(dir.read("part-r-00000"), "k\t2147483646\n");
+}
+
+struct RefusesValue(u32);
+
+impl OutputFormat<(), u32> for RefusesValue {
+    fn open(&self, _: TaskOutput) -> Result<impl RecordWriter<(), u32>> {
+        Ok(RefusesValue(self.0))
+    }
+}
+
+impl RecordWriter<(), u32> for RefusesValue {
+    fn write(&mut self, (): &(), &value: &u32) -> Result<()> {
+        if value == self.0 { Err(Error::new(ErrorKind::UserCode, "refused")) } else { Ok(()) }
+    }
+}
+
+#[test]
+fn a_custom_writers_error_names_the_group_that_emitted_the_record() {
+    let keys: Vec<u32> = (0..3000).collect();
+    for_seeds(20, |random| {
+        let (dir, key) = (Scratch::new(), random.u32(..1000) * 3);
+        let job = any_job(random).reducers(random.choice([1, 3, 300]).unwrap());
+        let mapped = job.map(MemoryInput::new(&keys), |&key, out| out.emit(key, ()));
+        let reduced = mapped.reduce(|key, _, out| {
+            (0..if key % 3 == 0 { 2 } else { 0 }).for_each(|n| out.emit((), key + n))
+        });
+        let error = reduced.run(dir.out(), RefusesValue(key + 1)).unwrap_err();
+        assert!(error.to_string().ends_with(": refused"));
+        assert_eq!(error.place(), Some(&Place::Key(key.to_string())));
+    });
 }

@@ -4,14 +4,15 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use mr_core::input::{ReadLimits, RowInput, Source, Split};
 use mr_core::key::{hash_bytes, hash_partition};
 use mr_core::output::TextOutput;
 use mr_core::{
-    BoxError, Emitter, Group, InputFormat, Job, Mapped, Reducer, Result, Row, SortKey, Writable,
+    BoxError, Emitter, Group, InputFormat, Job, Mapped, Reducer, Report, Result, Row, SortKey,
+    Writable,
 };
 use tempfile::TempDir;
 
@@ -168,6 +169,18 @@ impl Case {
     }
 }
 
+/// Checks that some of the cases that `run` makes spill, some on many threads, and some do not.
+fn for_cases(count: u64, run: impl Fn(Case, &mut Rng) -> Report) {
+    let reports = Mutex::new(Vec::new());
+    for_seeds(count, |random| {
+        let Report { threads, counters, .. } = run(any_case(random), random);
+        reports.lock().unwrap().push((threads, counters.spills));
+    });
+    let reports = reports.into_inner().unwrap();
+    assert!(reports.iter().any(|&(threads, spills)| threads > 4 && spills > 1), "{reports:?}");
+    assert!(reports.iter().any(|&(_, spills)| spills == 0), "{reports:?}");
+}
+
 fn derived_order(a: &Record, b: &Record) -> Ordering {
     (&a.user, Reverse(a.time)).cmp(&(&b.user, Reverse(b.time)))
 }
@@ -199,8 +212,7 @@ fn list_group(
 
 #[test]
 fn a_closure_sees_sorted_groups_with_ties_in_input_order() {
-    for_seeds(120, |random| {
-        let case = any_case(random);
+    for_cases(120, |case, _| {
         let report = case.visits().reduce(list_group).run(case.out(), TextOutput).unwrap();
         let expected = case.model(|r| case.hash(r), derived_order, same_user, list);
         assert_eq!(parts(&case.out()), expected);
@@ -213,6 +225,7 @@ fn a_closure_sees_sorted_groups_with_ties_in_input_order() {
             report.largest_groups.first().map(|group| group.records),
             sizes.into_values().max()
         );
+        report
     });
 }
 
@@ -244,37 +257,37 @@ impl Reducer<Visit<'static>, &'static str> for Numbering {
 
 #[test]
 fn a_reducer_impl_sees_its_whole_partition() {
-    for_seeds(50, |random| {
-        let case = any_case(random);
+    for_cases(60, |case, _| {
         let job = case.visits().reduce_with(|partition| Ok(Numbering { partition, groups: 0 }));
-        job.run(case.out(), TextOutput).unwrap();
+        let report = job.run(case.out(), TextOutput).unwrap();
         let groups = case.model(|r| case.hash(r), derived_order, same_user, |_| "g".into());
         let mut expected = case.model(|r| case.hash(r), derived_order, same_user, list);
         for (partition, (part, groups)) in expected.iter_mut().zip(groups).enumerate() {
             writeln!(part, "{}\tend\t{partition}\t0\t", groups.len()).unwrap();
         }
         assert_eq!(parts(&case.out()), expected);
+        report
     });
 }
 
 #[test]
 fn a_total_order_is_cut_evenly_between_groups() {
-    for_seeds(50, |random| {
-        let case = any_case(random);
-        case.visits().total_order().reduce(list_group).run(case.out(), TextOutput).unwrap();
+    for_cases(60, |case, _| {
+        let report =
+            case.visits().total_order().reduce(list_group).run(case.out(), TextOutput).unwrap();
         let mut users: Vec<_> = case.records.iter().map(|record| &record.user).collect();
         users.sort();
         let by_rank = |r: &Record| {
             users.partition_point(|user| **user < r.user) * case.reducers / users.len()
         };
         assert_eq!(parts(&case.out()), case.model(by_rank, derived_order, same_user, list));
+        report
     });
 }
 
 #[test]
 fn hand_written_comparators_sort_and_group() {
-    for_seeds(50, |random| {
-        let case = any_case(random);
+    for_cases(60, |case, random| {
         let sorted = case
             .visits()
             .partition(|visit, reducers| visit.serial as usize % 7 % reducers)
@@ -285,7 +298,7 @@ fn hand_written_comparators_sort_and_group() {
         } else {
             sorted
         };
-        grouped.reduce(list_group).run(case.out(), TextOutput).unwrap();
+        let report = grouped.reduce(list_group).run(case.out(), TextOutput).unwrap();
         let expected = case.model(
             |r| r.serial as usize % 7 % case.reducers,
             |a, b| (a.serial % 7, a.time).cmp(&(b.serial % 7, b.time)),
@@ -293,14 +306,15 @@ fn hand_written_comparators_sort_and_group() {
             list,
         );
         assert_eq!(parts(&case.out()), expected);
+        report
     });
 }
 
 #[test]
 fn a_combiner_merges_in_input_order() {
-    for_seeds(60, |random| {
-        let case = any_case(random);
-        case.job
+    for_cases(60, |case, _| {
+        let report = case
+            .job
             .clone()
             .map(case.input(), |line, out| out.emit(line.user, format!("{},", line.serial)))
             .combine(|all, later| all.push_str(&later))
@@ -315,29 +329,29 @@ fn a_combiner_merges_in_input_order() {
             parts(&case.out()),
             case.model(|r| case.hash(r), |a, b| a.user.cmp(&b.user), same_user, joined)
         );
+        report
     });
 }
 
 #[test]
 fn sums_are_exact() {
-    for_seeds(40, |random| {
-        let case = any_case(random);
+    for_cases(60, |case, _| {
         let job = case
             .job
             .clone()
             .map(case.input(), |line, out| out.emit(line.user, i64::from(line.time)));
-        job.sum().run(case.out(), TextOutput).unwrap();
+        let report = job.sum().run(case.out(), TextOutput).unwrap();
         let sum = |group: &[Record]| {
             format!("{}\t{}\n", group[0].user, group.iter().map(|r| i64::from(r.time)).sum::<i64>())
         };
         assert_eq!(parts(&case.out()), case.model(|r| case.hash(r), derived_order, same_user, sum));
+        report
     });
 }
 
 #[test]
 fn a_group_can_be_left_early_and_rewound() {
-    for_seeds(50, |random| {
-        let case = any_case(random);
+    for_cases(60, |case, _| {
         let job = case.visits().reduce(|first, group, out| {
             let mut size = 0_u32;
             while group.next_value().is_some() {
@@ -351,7 +365,7 @@ fn a_group_can_be_left_early_and_rewound() {
                 group.rewind();
             }
         });
-        job.run(case.out(), TextOutput).unwrap();
+        let report = job.run(case.out(), TextOutput).unwrap();
         let first_half = |group: &[Record]| {
             group[..group.len() / 2]
                 .iter()
@@ -362,13 +376,13 @@ fn a_group_can_be_left_early_and_rewound() {
             parts(&case.out()),
             case.model(|r| case.hash(r), derived_order, same_user, first_half)
         );
+        report
     });
 }
 
 #[test]
 fn a_stream_yields_every_record_in_order() {
-    for_seeds(40, |random| {
-        let mut case = any_case(random);
+    for_cases(60, |mut case, _| {
         let mut stream = case.visits().stream().unwrap();
         case.records.sort_by(derived_order);
         for record in &case.records {
@@ -376,6 +390,7 @@ fn a_stream_yields_every_record_in_order() {
             assert_eq!((visit.serial, payload), (record.serial, &*record.payload));
         }
         assert!(stream.next_record().unwrap().is_none());
+        stream.report()
     });
 }
 
@@ -402,13 +417,13 @@ fn a_map_only_job_keeps_input_order_through_a_dataset() {
 
 #[test]
 fn a_full_join_equals_nested_loops() {
-    for_seeds(30, |random| {
-        let case = any_case(random);
+    for_cases(60, |case, random| {
         let (is_left, is_right) =
             (|serial: u32| serial % 16 == 1, |serial: u32| serial.is_multiple_of(24));
         // Wide enough that a hot key's right rows are not all held.
         let wide = "r".repeat(random.choice([0, 9000]).unwrap());
-        case.job
+        let report = case
+            .job
             .clone()
             .map(case.input(), |line, out| {
                 if is_left(line.serial) {
@@ -439,5 +454,6 @@ fn a_full_join_equals_nested_loops() {
             parts(&case.out()),
             case.model(|r| case.hash(r), |a, b| a.user.cmp(&b.user), same_user, pairs)
         );
+        report
     });
 }

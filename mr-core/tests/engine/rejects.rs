@@ -78,3 +78,24 @@ fn a_chain_publishes_each_stages_rejects_once() {
     let records: Vec<_> = rejects.lines().filter_map(|line| line.rsplit('\t').next()).collect();
     assert_eq!(records, ["a first", "a last"]);
 }
+
+#[test]
+fn an_input_whose_records_are_all_bad_fails_the_job() {
+    let (dir, job) = (Scratch::new(), Job::new("test").skip_bad(9));
+    let bad = || job.clone().map(dir.text("a", "a first/a last"), pairs);
+    let words = ["every record", "a:1: invalid digit"];
+    assert_fails(bad().run(dir.out(), TextOutput), ErrorKind::BadRecord, &words);
+    let beside_good = bad().map(dir.text("b", "b 1"), pairs).sum();
+    assert_fails(beside_good.store().map(drop), ErrorKind::BadRecord, &words);
+    dir.assert_untouched();
+}
+
+#[test]
+fn rejects_far_larger_than_their_batch_are_all_kept() {
+    let dir = Scratch::new();
+    let input = dir.text("a", &format!("a 1{}", "/a x".repeat(30_000)));
+    Job::new("test").skip_bad(30_000).map(input, pairs).run(dir.out(), TextOutput).unwrap();
+    let place = dir.path("in/a").display().to_string();
+    let reject = |line| format!("{place}:{line}\tinvalid digit found in string\ta x\n");
+    assert!(dir.read("_rejects") == (2..30_002).map(reject).collect::<String>());
+}

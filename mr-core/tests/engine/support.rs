@@ -7,13 +7,13 @@ use mr_core::Job;
 
 /// Any threads, budget and split size, with buffers so small that a little input takes every path.
 pub fn any_job(random: &mut Rng) -> Job {
-    let threads = random.usize(1..=4);
-    let memory = random.choice([16, 16, 64, 64, 256, 4096]).unwrap() << 20;
+    let threads = random.choice([1, 2, 3, 4, 9, 64]).unwrap();
+    let memory = random.choice([16, 64, 64, 256, 1024, 4096]).unwrap() << 20;
     Job::new("test")
         .threads(threads)
         .memory(memory)
         .split_size(random.choice([150, 1000, 7000, 1 << 20]).unwrap())
-        .shrink_buffers(random.choice([1, 64, 512, 512, 4096]).unwrap())
+        .shrink_buffers(random.choice([1, 64, 512, 4096, 65_536]).unwrap())
 }
 
 /// The visible files of an output, by name.

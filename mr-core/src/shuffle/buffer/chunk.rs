@@ -2,14 +2,11 @@
 
 use std::ops::Range;
 
-use memmap2::MmapMut;
-use mr_io::Result;
-
-use crate::memory::{self, Reservation};
+use crate::memory::{Buffer, Reservation};
 use crate::shuffle::frame::{Frames, PADDING, Stride};
 
 pub(in crate::shuffle) struct Chunk {
-    pub(super) bytes: MmapMut,
+    pub(super) bytes: Buffer,
     reservation: Reservation,
     len: usize,
     /// The segment of input that the records came from. Segments are numbered in input order.
@@ -29,9 +26,9 @@ impl Chunk {
         capacity + capacity / 64
     }
 
-    pub fn new(capacity: usize, reservation: Reservation) -> Result<Self> {
-        Ok(Chunk {
-            bytes: memory::map(capacity)?,
+    pub fn new(bytes: Buffer, reservation: Reservation) -> Self {
+        Chunk {
+            bytes,
             reservation,
             len: 0,
             segment: 0,
@@ -39,7 +36,7 @@ impl Chunk {
             range_starts: Vec::new(),
             last_range: 0,
             stride: Stride::NONE,
-        })
+        }
     }
 
     pub fn capacity(&self) -> usize {

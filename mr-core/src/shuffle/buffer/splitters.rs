@@ -1,12 +1,11 @@
 //! Chooses key ranges from a sample, and sorts each chunk's frames into them.
 
-use memmap2::MmapMut;
 use mr_io::Result;
 use parking_lot::Mutex;
 
 use super::chunk::Chunk;
 use super::classifier::Classifier;
-use crate::memory::{self, PagedVec, Pages};
+use crate::memory::{Buffer, PagedVec, Pages, Slabs};
 use crate::shuffle::comparator::Search;
 use crate::shuffle::entries::Entry;
 use crate::shuffle::frame::Record;
@@ -28,11 +27,14 @@ pub(super) struct Splitters {
 
 /// What threads reorder chunks into. Each is then swapped with its chunk's bytes.
 #[derive(Default)]
-pub(in crate::shuffle) struct Spares(Mutex<Vec<MmapMut>>);
+pub(in crate::shuffle) struct Spares {
+    pub slabs: Slabs,
+    buffers: Mutex<Vec<Buffer>>,
+}
 
 impl Spares {
     pub fn clear(&self) {
-        self.0.lock().clear();
+        self.buffers.lock().clear();
     }
 }
 
@@ -117,10 +119,10 @@ impl Splitters {
         starts[self.ranges()] = starts[0];
 
         if !is_in_order {
-            let spare = spares.0.lock().pop().filter(|spare| spare.len() == chunk.capacity());
-            let mut target = spare.map_or_else(|| memory::map(chunk.capacity()), Ok)?;
+            let spare = spares.buffers.lock().pop().filter(|spare| spare.len() == chunk.capacity());
+            let mut target = spare.map_or_else(|| spares.slabs.buffer(chunk.capacity()), Ok)?;
             scatter(chunk, range_of_frame, &mut starts.clone(), &mut target);
-            spares.0.lock().push(std::mem::replace(&mut chunk.bytes, target));
+            spares.buffers.lock().push(std::mem::replace(&mut chunk.bytes, target));
         }
         chunk.range_starts = starts;
         chunk.last_range = first.checked_sub(1).unwrap_or(self.ranges() - 1);
