@@ -28,7 +28,7 @@ const USES_AN_ENTRY: usize = 3;
 pub struct Context {
     pub compressor: Compressor,
     pub allows_delta: bool,
-    /// A page ends at this size, and a dictionary is given up at twice this.
+    /// A page ends at this size, and a dictionary is given up at four times this.
     pub page_size: usize,
     /// The bytes of the row group's rows that were added so far, and all of them.
     pub progress: (usize, usize),
@@ -38,8 +38,8 @@ pub struct Context {
 
 /// A finished column chunk.
 pub struct Chunk {
-    /// The dictionary page, if any, and the data pages.
-    pub bytes: [Vec<u8>; 2],
+    pub dictionary: Option<Vec<u8>>,
+    pub pages: Vec<Vec<u8>>,
     /// All but its offsets.
     pub metadata: ColumnChunkMetaDataBuilder,
 }
@@ -59,8 +59,8 @@ pub struct ChunkWriter {
     dictionary: Dictionary,
     is_coding: bool,
     is_sampled: bool,
-    /// Of the pages that were ended.
-    pages: Vec<u8>,
+    /// The pages that were ended. Kept apart, they waste no room and are never moved.
+    pages: Vec<Vec<u8>>,
     encodings: EncodingMask,
     entries: usize,
     values: usize,
@@ -142,7 +142,7 @@ impl ChunkWriter {
                 self.stop_coding();
             }
         }
-        if self.is_coding && self.dictionary.size() > 2 * context.page_size {
+        if self.is_coding && self.dictionary.size() > 4 * context.page_size {
             self.stop_coding();
         }
         let open = self.plain.len() + 2 * self.codes.len() + self.defs.len() + self.reps.len();
@@ -208,7 +208,7 @@ impl ChunkWriter {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        self.plain_size += write_page(page, bytes.len(), &mut self.pages)?;
+        self.pages.push(with_header(page, bytes.len(), &mut self.plain_size)?);
         plain.clear();
         self.plain = plain;
         self.codes.clear();
@@ -227,7 +227,7 @@ impl ChunkWriter {
 
     pub fn finish(mut self, context: &mut Context) -> Result<Chunk> {
         self.end_page(context)?;
-        let mut dictionary = Vec::new();
+        let mut dictionary = None;
         if self.encodings.is_set(Encoding::RLE_DICTIONARY) {
             let mut plain = std::mem::take(&mut self.dictionary.plain);
             self.finish_values(&mut plain);
@@ -237,7 +237,7 @@ impl ChunkWriter {
                 encoding: Encoding::PLAIN,
                 is_sorted: false,
             };
-            self.plain_size += write_page(page, plain.len(), &mut dictionary)?;
+            dictionary = Some(with_header(page, plain.len(), &mut self.plain_size)?);
             self.encodings.insert(Encoding::PLAIN);
         }
         let nulls = (self.entries - self.values) as u64;
@@ -246,10 +246,12 @@ impl ChunkWriter {
             .set_compression_codec(context.compressor.codec())
             .set_encodings_mask(self.encodings)
             .set_num_values(self.entries as i64)
-            .set_total_compressed_size((dictionary.len() + self.pages.len()) as i64)
+            .set_total_compressed_size(
+                dictionary.iter().chain(&self.pages).map(|it| it.len() as i64).sum(),
+            )
             .set_total_uncompressed_size(self.plain_size as i64)
             .set_statistics(statistics);
-        Ok(Chunk { bytes: [dictionary, self.pages], metadata })
+        Ok(Chunk { dictionary, pages: self.pages, metadata })
     }
 }
 
@@ -262,11 +264,12 @@ fn copy_numbers<'a, const WIDTH: usize>(
     numbers.iter_mut().zip(cells).for_each(|(number, (bytes, _))| *number = array(bytes));
 }
 
-/// Appends a page after its header, and returns their size with no compression.
-fn write_page(page: Page, plain_len: usize, out: &mut Vec<u8>) -> Result<usize> {
-    let mut out = TrackedWrite::new(out);
-    let mut writer = SerializedPageWriter::new(&mut out);
-    let written = writer.write_page(CompressedPage::new(page, plain_len)).map_err(refused)?;
-    writer.close().map_err(refused)?;
-    Ok(written.uncompressed_size)
+/// A page after its header. It adds their size with no compression to `total`.
+fn with_header(page: Page, plain_len: usize, total: &mut usize) -> Result<Vec<u8>> {
+    const MAX_HEADER: usize = 48;
+    let mut out = TrackedWrite::new(Vec::with_capacity(MAX_HEADER + page.buffer().len()));
+    let written =
+        SerializedPageWriter::new(&mut out).write_page(CompressedPage::new(page, plain_len));
+    *total += written.map_err(refused)?.uncompressed_size;
+    out.into_inner().map_err(refused)
 }

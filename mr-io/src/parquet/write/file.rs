@@ -7,6 +7,7 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::SchemaDescriptor;
 
+use super::chunk::Chunk;
 use super::refused;
 use super::row_group::{Encoder, RowGroup};
 use crate::output::{BlockQueue, BlockSize, OutputFile, Piece, PieceWriter};
@@ -84,16 +85,15 @@ impl PieceWriter for FileWriter {
 impl File {
     fn write(&mut self, group: RowGroup) -> Result<()> {
         let (start, mut chunks) = (self.len, Vec::new());
-        for chunk in group.chunks {
-            let [dictionary, pages] = &chunk.bytes;
-            let metadata = chunk.metadata;
+        for Chunk { dictionary, pages, metadata } in group.chunks {
             let metadata = metadata
-                .set_dictionary_page_offset((!dictionary.is_empty()).then_some(self.len as i64))
-                .set_data_page_offset((self.len + dictionary.len()) as i64);
+                .set_dictionary_page_offset(dictionary.as_ref().map(|_| self.len as i64))
+                .set_data_page_offset((self.len + dictionary.as_ref().map_or(0, Vec::len)) as i64);
             chunks.push(metadata.build().map_err(refused)?);
-            self.out.append(dictionary)?;
-            self.out.append(pages)?;
-            self.len += dictionary.len() + pages.len();
+            for page in dictionary.iter().chain(&pages) {
+                self.out.append(page)?;
+                self.len += page.len();
+            }
         }
         let metadata = RowGroupMetaData::builder(Arc::clone(&self.descriptor))
             .set_total_byte_size(chunks.iter().map(|chunk| chunk.uncompressed_size()).sum())

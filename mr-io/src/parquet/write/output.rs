@@ -60,7 +60,7 @@ impl ParquetOutput {
     }
 
     /// Ends a row group once its rows take this many bytes before they are encoded: by default
-    /// 16 MiB, and at most 512 MiB. Each thread that writes needs three times as much memory.
+    /// 16 MiB, and at most 512 MiB. Each thread that writes needs 3.5 times as much memory.
     #[must_use]
     pub fn row_group_size(self, bytes: usize) -> Self {
         ParquetOutput { row_group_size: bytes, ..self }
@@ -95,9 +95,9 @@ impl ParquetOutput {
     }
 
     pub(super) fn memory(&self) -> usize {
-        // A block of rows, its pages, and a thread's share of the blocks that wait.
-        3 * self.row_group_size.min(MAX_ROW_GROUP_SIZE)
-            + self.codec.map_or(0, Codec::working_memory)
+        // A block of rows, its pages, those that are open, and a share of the blocks that wait.
+        let size = self.row_group_size.min(MAX_ROW_GROUP_SIZE);
+        3 * size + size / 2 + self.codec.map_or(0, Codec::working_memory)
     }
 }
 

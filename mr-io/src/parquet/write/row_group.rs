@@ -51,8 +51,8 @@ impl Encoder {
         let mut leaves = Vec::new();
         let node = |&index: &usize| (index, Node::new(&schema.columns()[index], 0, 0, &mut leaves));
         let columns = columns.iter().map(node).collect();
-        // The open pages and the dictionaries of all leaves stay within the size of the rows.
-        let page_size = (size / 2 / leaves.len()).clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end());
+        // The open pages and the dictionaries of all leaves take about as much as the rows at most.
+        let page_size = (size / 4 / leaves.len()).clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end());
         Ok(Encoder {
             descriptor,
             schema: schema.clone(),
