@@ -271,8 +271,10 @@ impl<Id: Clone + PartialEq> Outlet<'_, '_, Id> {
         if leaves_to_others {
             signal.wake_one(|wait| matches!(wait, Wait::Idle | Wait::Output(_)));
         } else {
-            // What was written may have left blocks to compress.
-            while self.ordered.write_ready()? || (self.help)()? {}
+            // What was written may have left blocks to compress. Inside a short morsel they can
+            // wait: no later piece could be written meanwhile.
+            let helps = !goes_on || number >= sizes.long_morsel;
+            while self.ordered.write_ready()? || (helps && (self.help)()?) {}
             signal.drive(Wait::Output(morsel), || self.make_room(goes_on))?;
         }
         if self.piece.bytes.capacity() == 0 {
