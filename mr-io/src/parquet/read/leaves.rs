@@ -111,8 +111,7 @@ impl Leaves {
             let leaf = &mut self.all[index];
             if leaf.rows() == 0 || leaf.rows() < rows && leaf.vector.size() <= self.share / 2 {
                 leaf.vector.compact();
-                let filled = self.fill(file, index, rows.max(LEAST_ROWS));
-                filled.map_err(|error| self.in_column(index, error))?;
+                self.fill(file, index, rows.max(LEAST_ROWS))?;
             }
             ready = ready.min(self.all[index].rows());
             // A leaf is past its share by one row at most, but that may be another row in each.
@@ -125,20 +124,21 @@ impl Leaves {
     fn in_column(&self, index: usize, error: Error) -> Error {
         match error.kind() {
             ErrorKind::Cancelled | ErrorKind::Io => error,
-            _ if error.cause().to_string().ends_with("`)") => error,
             _ => error.with_note(&format!("in the column `{}`", self.all[index].chunk.name())),
         }
     }
 
     fn fill(&mut self, file: &File, index: usize, rows: usize) -> Result<()> {
         loop {
-            let leaf = &mut self.all[index];
+            let leaf = &self.all[index];
             let (size, first) = (leaf.vector.size(), leaf.vector.defs.len());
             if leaf.is_done() || leaf.rows() >= rows || leaf.rows() > 0 && size >= self.share {
                 return Ok(());
             }
             // An entry takes no more than twice as much here as in a row.
-            self.limits.check_record(size.saturating_sub(self.share) as u64 / 2)?;
+            let checked = self.limits.check_record(size.saturating_sub(self.share) as u64 / 2);
+            checked.map_err(|error| self.in_column(index, error))?;
+            let leaf = &mut self.all[index];
             if let Some(staging) = &mut self.staging {
                 leaf.staged.start += staging_io("read", || {
                     staging.seek(SeekFrom::Start(leaf.staged.start))?;
@@ -153,7 +153,7 @@ impl Leaves {
                 self.held = others + leaf.chunk.held();
                 match read {
                     Ok(()) => {}
-                    Err(Stop::Failed(error)) => return Err(error),
+                    Err(Stop::Failed(error)) => return Err(self.in_column(index, error)),
                     Err(Stop::NeedsRoom(more)) => match self.limit.saturating_add(more) {
                         total if total > self.allowance() => self.stage(file)?,
                         total => self.borrow((2 * total).min(self.allowance()))?,
