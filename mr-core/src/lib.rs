@@ -20,7 +20,8 @@
 //!   [`Row`](macro@Row) a row of delimited text.
 //!
 //! No Cargo feature is on by default. They are `cli`, `csv`, `json`, `serde`, `time`, `s3`, `spark`,
-//! `table-files` and `compression`, or one of its codecs: `gzip`, `deflate`, `bzip2`, `xz`, `zstd`, `snappy` and `lz4`.
+//! `parquet`, `table`, `table-files`, `chrono`, `jiff`, `rust_decimal`, `uuid` and `compression`, or
+//! one of its codecs: `gzip`, `deflate`, `bzip2`, `xz`, `zstd`, `snappy` and `lz4`.
 //! The manual is in the repository's `docs` directory.
 
 // Some of the engine is there only for the backend of a cluster.
