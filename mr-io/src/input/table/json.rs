@@ -88,7 +88,7 @@ pub struct JsonColumns {
 }
 
 impl JsonColumns {
-    /// Adds a record of [`JsonColumnsInput`].
+    /// Adds a record of [`TableColumnsInput`].
     pub fn add(&mut self, name: &[u8], kinds: u8) -> Result<()> {
         self.note(name, kinds, 0);
         if self.kinds.len() <= MAX_COLUMNS {
@@ -158,15 +158,15 @@ pub fn first_names(table: &TextTable, expected: &[String]) -> Result<Vec<String>
 }
 
 /// Gives a name and its kinds of value for each field of each batch of lines.
-pub struct JsonColumnsInput(Arc<TextTable>);
+pub struct TableColumnsInput(Arc<TextTable>);
 
 impl TableInput {
     /// Of JSON Lines, an input that finds all columns. Only lines that are written as they are need
     /// none. Add its records to a [`JsonColumns`] in order, and call [`Self::set_json_columns`].
-    pub fn json_columns(&self) -> Option<JsonColumnsInput> {
+    pub fn json_columns(&self) -> Option<TableColumnsInput> {
         match &self.files {
             Files::Text(table) if table.delimiters.is_none() => {
-                Some(JsonColumnsInput(Arc::clone(table)))
+                Some(TableColumnsInput(Arc::clone(table)))
             }
             _ => None,
         }
@@ -186,7 +186,7 @@ impl TableInput {
     }
 }
 
-impl InputFormat for JsonColumnsInput {
+impl InputFormat for TableColumnsInput {
     type Record<'a> = (&'a [u8], u8);
     type Reader = TextReader;
     type Batch = (TextBatch, JsonColumns);

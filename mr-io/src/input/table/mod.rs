@@ -15,7 +15,7 @@ mod text;
 
 use std::sync::Arc;
 
-pub use self::json::{JsonColumns, JsonColumnsInput};
+pub use self::json::{JsonColumns, TableColumnsInput};
 pub use self::key::{Comparison, KeyColumn};
 pub use self::keyed::{Key, KeyedBatch, KeyedInput, KeyedReader, KeyedRow};
 use self::text::TextTable;
