@@ -14,6 +14,8 @@ pub struct Node {
     kind: Kind,
     /// The definition level from which it is not null.
     defined: u8,
+    /// The repetition level of the lists around it.
+    outer: u8,
     /// Its leaves among those that are read.
     pub leaves: Range<usize>,
     has_fixed_width: bool,
@@ -57,13 +59,20 @@ impl Node {
                         Box::new(Node::new(&parts[0].ty, &parts[0], &stored.children[0], wanted))
                     });
                     let leaves = first..wanted.len();
-                    Node { kind: Kind::Null(read), defined: 0, leaves, has_fixed_width: true }
+                    Node {
+                        kind: Kind::Null(read),
+                        defined: 0,
+                        outer: 0,
+                        leaves,
+                        has_fixed_width: true,
+                    }
                 };
                 Kind::Struct(to.children().iter().map(field).collect())
             }
         };
         let (leaves, has_fixed_width) = (first..wanted.len(), to.width().is_some());
-        Node { kind, defined: stored.defined, leaves, has_fixed_width }
+        let outer = stored.repeated - u8::from(matches!(kind, Kind::List(..)));
+        Node { kind, defined: stored.defined, outer, leaves, has_fixed_width }
     }
 
     /// Appends the cell of the next row. Returns `false` if it is null.
@@ -106,10 +115,16 @@ impl Node {
                     break;
                 }
             },
-            // A null or an empty list has one entry in each leaf.
+            // A null or an empty list has one entry in each leaf. For a null array of fixed size,
+            // DuckDB writes one for each element.
             _ => {
                 for leaf in &mut leaves[self.leaves.clone()] {
-                    (advance(leaf)? == level).then_some(()).ok_or_else(mismatch)?;
+                    loop {
+                        (advance(leaf)? == level).then_some(()).ok_or_else(mismatch)?;
+                        if repetition(leaf) <= self.outer {
+                            break;
+                        }
+                    }
                 }
             }
         }
