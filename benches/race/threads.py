@@ -59,11 +59,17 @@ def main() -> int:
     cache = Path(os.environ.get("MR_TOOLS", Path.home() / ".cache/mr")) / "threads"
     builds = [(mr, 2), (mr, 64)] + ([(args.old, 2)] if args.old else [])
     all_met = True
-    print("| Workload | 2 threads, CPU s | 64 threads, CPU s | Ratio | Time against the old build |")
+    print(
+        "| Workload | 2 threads, CPU s | 64 threads, CPU s | Ratio | Time against the old build |"
+    )
     for case in SIX:
         source = prepare(case.data, 1, mr, cache)
-        inputs = [source.path, *(["--products", source.products] if source.products else [])]
-        commands = [[program, case.job, *inputs, f"--threads={count}"] for program, count in builds]
+        inputs: list[str | Path] = [source.path]
+        if source.products:
+            inputs += ["--products", source.products]
+        commands: list[list[str | Path]] = [
+            [program, case.job, *inputs, f"--threads={count}"] for program, count in builds
+        ]
         rounds = [[run(it, cache / "output") for it in commands] for _ in range(args.rounds)]
         two, many, *old = zip(*rounds, strict=True)
         used = [statistics.median(it.processor_seconds for it in runs) for runs in (two, many)]

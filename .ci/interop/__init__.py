@@ -1,0 +1,1 @@
+"""Checks that mr and other engines read each other's Parquet. `.ci/tables` runs them."""

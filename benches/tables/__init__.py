@@ -1,0 +1,1 @@
+"""Checks the table commands at full size."""
