@@ -9,6 +9,7 @@ use std::sync::Arc;
 use mr_io::Result;
 use parking_lot::Mutex;
 
+use super::buffer::SortBuffer;
 use super::entries::Entry;
 use super::frame::Record;
 use super::sorted::{Batch, Range, Sorted, Storage};
@@ -101,8 +102,19 @@ impl<'j> Feed<'j> {
         };
         let batches = lanes.into_inner().spare;
         runtime.for_each(batches.len() / 16, batches.into_iter(), |(), _| Ok(()))?;
-        let Some(Storage::Memory(buffer)) = Arc::into_inner(sorted.storage) else { return Ok(()) };
-        runtime.for_each(buffer.chunks.len() / 16, buffer.chunks.into_iter(), |(), _| Ok(()))
+        match Arc::into_inner(sorted.storage) {
+            Some(Storage::Memory(SortBuffer { chunks, .. })) => {
+                runtime.for_each(chunks.len() / 16, chunks.into_iter(), |(), _| Ok(()))
+            }
+            Some(Storage::Disk(merge)) => {
+                let stores = merge.runs.first().map_or(&[][..], |run| &run.stores);
+                runtime.for_each(stores.len(), stores.iter(), |(), store| {
+                    store.clear();
+                    Ok(())
+                })
+            }
+            None => Ok(()),
+        }
     }
 
     /// Once all morsels have been read: hands them out again.

@@ -138,6 +138,12 @@ impl Store {
         attempt("free a temporary file", &self.dir, release)
     }
 
+    /// Drops all of its bytes, and their file.
+    pub fn clear(&self) {
+        *self.contents.write() = Contents::Memory(Vec::new(), None);
+        self.len.store(0, Relaxed);
+    }
+
     fn write(&self, offset: u64, bytes: Cow<'_, [u8]>) -> Result<()> {
         if let Contents::File(file) = &*self.contents.read() {
             return self.write_to(file, &bytes, offset);
