@@ -93,7 +93,7 @@ impl Comparison {
         let exact = |report: &Report| {
             // These depend on how the work was cut.
             let varies = |counter: &str| {
-                ["spill", "shuffled", "combine_output", "reduce_input_records"]
+                ["spill", "merge", "shuffled", "combine_output", "reduce_input_records"]
                     .iter()
                     .any(|start| counter.starts_with(start))
             };
