@@ -1,6 +1,6 @@
 """Compares mr on 64 threads with mr on two, and with an older build, on the six workloads.
 
-`PYTHONPATH=benches python3 -m race.threads [--old BINARY]` fails if a target is missed.
+`benches/race/run many-threads [--old BINARY]` fails if a target is missed.
 """
 
 import argparse
