@@ -92,7 +92,8 @@ def read(
     if format == "jsonl":
         return connection.read_json(files, columns=types, format="newline_delimited")
     separator = "\t" if format == "tsv" else ","
-    return connection.read_csv(files, header=True, sep=separator, dtype=types)
+    # DuckDB would guess that nothing is quoted if its sample of rows has no quote.
+    return connection.read_csv(files, header=True, sep=separator, quotechar='"', dtype=types)
 
 
 def check(bench: Bench) -> Iterator[bool]:
