@@ -13,6 +13,7 @@ use mr_io::lender::Lender;
 use parking_lot::Mutex;
 
 use crate::memory::Reservation;
+use crate::os;
 use crate::runtime::{Runtime, Signal, Step, Wait};
 use crate::shuffle::Shuffles;
 
@@ -49,6 +50,10 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
+        // A reader's buffers are on the heap, which would keep them while the pool lends their room.
+        if self.memory.bytes() > self.ledger.limit / 2 {
+            os::trim_heap();
+        }
         self.memory.shrink_to(0);
         let mut lent = self.ledger.lent.lock();
         *lent = (lent.0 - self.counted, lent.1 && !self.leads);
