@@ -1,11 +1,11 @@
 //! One file, stream or collection that a job reads.
 
 use std::fs::{File, Metadata};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::SystemTime;
 
 use crate::fs::attempt;
 #[cfg(feature = "s3")]
@@ -37,33 +37,23 @@ enum Storage {
     Elsewhere,
 }
 
-/// What differs, beside the size, once a file has been written to or replaced.
+/// A hash of what differs, beside the size, once a file has been written to or replaced. It is
+/// small because a job holds one for each file.
 #[derive(Debug, PartialEq)]
-struct Version {
-    modified: Option<SystemTime>,
-    /// Differs after `mv`.
-    #[cfg(unix)]
-    inode: u64,
-    /// The time of the inode's last change, which `cp -p` and `touch` cannot set back.
-    #[cfg(unix)]
-    changed: (i64, i64),
-    #[cfg(not(unix))]
-    created: Option<SystemTime>,
-}
+struct Version(u64);
 
 impl Version {
     fn of(metadata: &Metadata) -> Self {
+        // The inode differs after `mv`, and `cp -p` and `touch` cannot set back its last change.
         #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-        Version {
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            inode: metadata.ino(),
-            #[cfg(unix)]
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-            #[cfg(not(unix))]
-            created: metadata.created().ok(),
-        }
+        let identity = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+        };
+        #[cfg(not(unix))]
+        let identity = metadata.created().ok();
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        Version(hasher.hash_one((metadata.modified().ok(), identity)))
     }
 }
 
