@@ -7,6 +7,7 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mr_io::Result;
 use mr_io::lender::Lender;
@@ -27,6 +28,8 @@ struct Ledger {
     signal: Arc<Signal>,
     /// What counts against the limit, and whether there is a leader.
     lent: Mutex<(usize, bool)>,
+    /// Since the heap was last trimmed.
+    returned: AtomicUsize,
 }
 
 struct Loan {
@@ -51,7 +54,9 @@ impl Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         // A reader's buffers are on the heap, which would keep them while the pool lends their room.
-        if self.memory.bytes() > self.ledger.limit / 2 {
+        let (returned, bytes) = (&self.ledger.returned, self.memory.bytes());
+        if returned.fetch_add(bytes, Relaxed) + bytes > self.ledger.limit / 2 {
+            returned.store(0, Relaxed);
             os::trim_heap();
         }
         self.memory.shrink_to(0);
@@ -70,8 +75,10 @@ pub(super) struct Loans {
 
 impl Loans {
     pub fn new(Runtime { budget, signal, .. }: &Runtime) -> Self {
-        let ledger =
-            |limit| Arc::new(Ledger { limit, signal: Arc::clone(signal), lent: Mutex::default() });
+        let ledger = |limit| {
+            let (lent, returned) = Default::default();
+            Arc::new(Ledger { limit, signal: Arc::clone(signal), lent, returned })
+        };
         Loans { readers: ledger(budget.memory / 4), batches: ledger(budget.memory / 8) }
     }
 
