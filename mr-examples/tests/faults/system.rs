@@ -55,8 +55,8 @@ fn a_full_disk_is_an_error_with_the_path_and_its_space_is_freed() {
     let free = || scene.run("stat --file-system --format=%f,%d small");
     let before = free();
     for (job, what) in [
-        ("sort in -o small/out --memory 16M", "spill"),
-        ("sort in -o elsewhere --memory 16M --temp-dir small", "spill"),
+        ("sort in -o small/out --memory 16M", "a temporary file"),
+        ("sort in -o elsewhere --memory 16M --temp-dir small", "a temporary file"),
         ("sort in -o small/out", "part-r-00000"),
         ("sort equal -o small/out", "part-r-00000"),
         ("sort old -o small/out --reducers 200", "part-r-"),
@@ -72,7 +72,7 @@ fn a_full_disk_is_an_error_with_the_path_and_its_space_is_freed() {
 #[ignore = "needs prlimit"]
 fn the_limit_on_file_size_fails_a_spill_or_a_part() {
     let scene = Scene::new(12_000);
-    for (memory, what) in [("16M", "spill"), ("256M", "part-r-00000")] {
+    for (memory, what) in [("16M", "a temporary file"), ("256M", "part-r-00000")] {
         let job = format!("prlimit --fsize=1000000 mr sort in -o out --memory {memory}");
         scene.assert_fails(&job, &[what, "File too large"]);
         assert_eq!(names(&scene.path(".")), ["in"]);
