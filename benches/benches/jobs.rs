@@ -5,8 +5,8 @@ use std::fs;
 use clap::{Args, Command};
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use mr_core::Result;
-use mr_examples::generate;
-use mr_examples::jobs::{map_join, reduce_join, secondary_sort, sort, word_count};
+use mr_examples::tools::{generate, sort};
+use mr_examples::tutorials::{map_join, reduce_join, secondary_sort, word_count};
 use tempfile::tempdir;
 
 fn parse<A: Args>(words: &[&str]) -> A {

@@ -5,10 +5,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use mr_core::{Result, cli};
-use mr_examples::jobs::*;
-#[cfg(unix)]
-use mr_examples::streaming;
-use mr_examples::{cat, generate};
+use mr_examples::{examples::*, tools::*, tutorials::*};
 
 const EXAMPLE: &str = "Example:
   mr word-count books/ -o counts --memory 256M

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use clap::Parser;
 use mr_core::{Result, cli};
-use mr_examples::generate;
-use mr_examples::jobs::{reduce_join, secondary_sort};
+use mr_examples::tools::generate;
+use mr_examples::tutorials::{reduce_join, secondary_sort};
 
 #[derive(Parser)]
 enum Command {
