@@ -62,7 +62,18 @@ const DEFAULT_BACKEND: exec::Local = exec::Local;
 const DEFAULT_BACKEND: spark::OnSpark = spark::OnSpark(None);
 
 pub use mr_derive::{Row, SortKey, ToFields, Writable};
-pub use mr_io::*;
+#[doc(hidden)]
+pub use mr_io::__private;
+#[cfg(feature = "time")]
+pub use mr_io::Timestamp;
+#[cfg(feature = "parquet")]
+pub use mr_io::parquet;
+#[cfg(feature = "table")]
+pub use mr_io::table;
+pub use mr_io::{Audience, BoxError, Error, ErrorKind, Place, Result};
+pub use mr_io::{Emit, Owned, Row, SortKey, ToFields, Writable};
+pub use mr_io::{InputFormat, OutputFormat, RecordWriter};
+pub use mr_io::{codec, fs, hive, input, key, lender, location, output, row, sequence, writable};
 
 pub use combine::{Aggregate, Summable};
 pub use emit::{Emitter, FilePerKey, NamedOutput, Outcome, PartitionedOutput};

@@ -167,8 +167,8 @@ impl<'m> StoredForms<'m> {
         let bounds = quote! {
             #(#all: 'static,)*
             #(#params: #krate::Writable,)*
-            #(#vint: #krate::Owned + #krate::writable::Varint,)*
-            #(#java_utf: #krate::writable::JavaUtf,)*
+            #(#vint: #krate::Owned + #krate::__private::Varint,)*
+            #(#java_utf: #krate::__private::JavaUtf,)*
             #(#serde: #krate::writable::SerdeField,)*
             #(#declared)*
         };

@@ -47,7 +47,7 @@ pub fn expand_row(model: &Model, errors: &mut Errors) -> TokenStream {
             }
         }
         #to_fields
-        #krate::__if_table! { #typed }
+        #krate::__private::if_table! { #typed }
     }
 }
 
@@ -70,12 +70,12 @@ fn expand_typed(model: &Model, forms: &[Substitution; 2], errors: &Errors) -> To
     let names: Vec<_> = model.fields().map(column_name).collect();
     let members: Vec<_> = model.fields().map(|field| &field.member).collect();
     let indexes = 0..members.len();
-    let columns = quote!([#(#table::column_of::<#types>(#names)),*]);
+    let columns = quote!([#(#krate::__private::column_of::<#types>(#names)),*]);
     let (ok, vec) = (quote!(::core::result::Result::Ok), quote!(::std::vec::Vec));
     let value = model.variants.iter().map(|variant| {
         variant.with(|field| {
             let name = column_name(field);
-            quote!(#table::read_field(::core::iter::Iterator::next(&mut __cells), #name)?)
+            quote!(#krate::__private::read_field(::core::iter::Iterator::next(&mut __cells), #name)?)
         })
     });
     let statics = model.fields().map(|field| forms[0].apply(&field.ty));
@@ -112,7 +112,7 @@ fn expand_typed(model: &Model, forms: &[Substitution; 2], errors: &Errors) -> To
 
             #[inline]
             fn from_cell(__cell: #table::Cell<#lifetime>) -> #result<Self, #krate::BoxError> {
-                <#named as #table::FromRow>::from_cells(#table::nested_cells(__cell)?)
+                <#named as #table::FromRow>::from_cells(#krate::__private::nested_cells(__cell)?)
             }
         }
 
@@ -126,7 +126,7 @@ fn expand_typed(model: &Model, forms: &[Substitution; 2], errors: &Errors) -> To
 
             #[inline]
             fn write_cell(&self, __ty: &#table::Type, __out: &mut #vec<u8>) -> #result<()> {
-                #(#table::write_nested(&self.#members, &__ty.children()[#indexes], __out)?;)*
+                #(#krate::__private::write_nested(&self.#members, &__ty.children()[#indexes], __out)?;)*
                 #ok(())
             }
 
@@ -166,7 +166,7 @@ pub fn expand_to_fields(model: &Model, errors: &mut Errors) -> TokenStream {
     quote! {
         #[automatically_derived]
         impl #params #krate::ToFields for #name #arguments #bounds {
-            const COUNT: ::core::option::Option<usize> = #krate::key::total_width(&[#(#printers::COUNT),*]);
+            const COUNT: ::core::option::Option<usize> = #krate::__private::total_width(&[#(#printers::COUNT),*]);
 
             #[inline(always)]
             fn write_fields(&self, __out: &mut impl #krate::row::FieldWriter) -> #krate::Result<()> {

@@ -142,7 +142,7 @@ impl<'m> Key<'m> {
     fn total_width(&self, fields: &[SortField]) -> TokenStream {
         let (krate, rank) = (self.krate, self.rank_key());
         let keys = fields.iter().map(|it| self.as_key(it.field));
-        quote!(#krate::key::total_width(&[#rank::WIDTH #(, #keys::WIDTH)*]))
+        quote!(#krate::__private::total_width(&[#rank::WIDTH #(, #keys::WIDTH)*]))
     }
 
     fn width(&self) -> TokenStream {
@@ -230,7 +230,7 @@ impl<'m> Key<'m> {
             order.group().iter().fold(quote!(#tag), |hash, SortField { field, .. }| {
                 let (ty, key, binding) = (self.ty(field), self.as_key(field), field.binding());
                 let field_hash = match field.attrs.encoding {
-                    Encoding::JavaUtf => quote!(<#ty as #krate::writable::JavaUtf>::utf_hash),
+                    Encoding::JavaUtf => quote!(<#ty as #krate::__private::JavaUtf>::utf_hash),
                     _ => quote!(#key::partition_hash),
                 };
                 quote!(#krate::key::combine_hashes(#hash, #field_hash(#binding)))

@@ -95,15 +95,15 @@ fn call(
 ) -> TokenStream {
     let (krate, ty) = (&model.krate, forms.named.apply(&field.ty));
     let (owner, suffix) = match field.attrs.encoding {
-        Encoding::Plain => (quote!(Writable), ""),
-        Encoding::Vint => (quote!(Varint), "_varint"),
-        Encoding::JavaUtf => (quote!(JavaUtf), "_utf"),
-        Encoding::Serde => (quote!(SerdeField), "_serde"),
+        Encoding::Plain => (quote!(writable::Writable), ""),
+        Encoding::Vint => (quote!(__private::Varint), "_varint"),
+        Encoding::JavaUtf => (quote!(__private::JavaUtf), "_utf"),
+        Encoding::Serde => (quote!(writable::SerdeField), "_serde"),
     };
     let [first, last] = ends(field);
     let method = format_ident!("{verb}{suffix}", span = last);
     let (open, arguments) = (quote_spanned!(first=> <), quote_spanned!(last=> (#arguments)));
-    quote!(#open #ty as #krate::writable::#owner>::#method #arguments)
+    quote!(#open #ty as #krate::#owner>::#method #arguments)
 }
 
 /// The spans of the first and last tokens of a field's type.
@@ -174,7 +174,7 @@ pub fn match_tag(model: &Model, tag: TokenStream, arms: TokenStream) -> TokenStr
     quote! {
         match #tag {
             #arms
-            __tag => ::core::result::Result::Err(#krate::writable::unknown_variant(#name, __tag as i64)),
+            __tag => ::core::result::Result::Err(#krate::__private::unknown_variant(#name, __tag as i64)),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{fmt, io};
 
+use crate::Setting;
+
 /// The result of anything in this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -76,19 +78,27 @@ pub enum Audience {
     Command,
 }
 
-/// The long flags of the command that this process is, if it is one.
+/// The command that this process is, if it is one.
 // Not an argument of the last print, because errors also become text on the way: in `_rejects`,
 // in a panic, and inside a user's own errors.
-static FLAGS: OnceLock<Vec<String>> = OnceLock::new();
+static COMMAND: OnceLock<CommandLine> = OnceLock::new();
+
+/// What advice has to know about a command.
+pub struct CommandLine {
+    /// Its long flags, without their dashes.
+    pub flags: Vec<String>,
+    /// How its user gives a setting.
+    pub spell: fn(Setting<'_>) -> String,
+}
+
+impl CommandLine {
+    /// From now on, errors advise this command's user. Only the first call counts.
+    pub fn address_errors(self) {
+        _ = COMMAND.set(self);
+    }
+}
 
 impl Audience {
-    /// From now on, errors advise the user of a command with these long flags, such as `memory`.
-    /// Only the first call counts.
-    #[doc(hidden)]
-    pub fn address_command(flags: Vec<String>) {
-        _ = FLAGS.set(flags);
-    }
-
     fn can_follow(self, advice: &str, flags: Option<&Vec<String>>) -> bool {
         let words = advice.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
         let mut named = words.filter_map(|word| word.strip_prefix("--"));
@@ -153,6 +163,19 @@ impl Error {
         self
     }
 
+    /// Advises `lead` and then `setting`, which each reader among `audience` sees in their own words.
+    #[cold]
+    #[must_use]
+    pub(crate) fn suggest(mut self, audience: Audience, lead: &str, setting: Setting<'_>) -> Self {
+        if audience != Audience::Command {
+            self = self.advise(Audience::Library, format!("{lead} `{}`", setting.in_rust()));
+        }
+        if let Some(command) = COMMAND.get().filter(|_| audience != Audience::Library) {
+            self = self.advise(Audience::Command, format!("{lead} {}", (command.spell)(setting)));
+        }
+        self
+    }
+
     /// A copy for a second reporter, whose cause is only text.
     #[doc(hidden)]
     #[must_use]
@@ -188,7 +211,7 @@ impl Error {
 
     /// The cause, and the advice that its reader can follow: all that is shown but the place.
     pub fn message(&self) -> String {
-        self.message_for(FLAGS.get())
+        self.message_for(COMMAND.get().map(|command| &command.flags))
     }
 
     fn message_for(&self, flags: Option<&Vec<String>>) -> String {

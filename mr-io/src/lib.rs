@@ -1,5 +1,6 @@
 //! Records as bytes: Hadoop's Writable encoding, sort keys, delimited rows, and input and
 //! output formats. This crate knows nothing of the engine; use it through `mr-core`.
+//! What that does not re-export is for the engine alone, and may change in any release.
 
 pub mod codec;
 mod error;
@@ -7,37 +8,53 @@ mod error;
 mod foreign;
 pub mod fs;
 #[cfg(feature = "hdfs")]
-#[doc(hidden)]
 pub mod hdfs;
 pub mod hive;
 pub mod input;
 pub mod key;
 pub mod lender;
-#[doc(hidden)]
 pub mod location;
 pub mod output;
 #[cfg(feature = "parquet")]
 pub mod parquet;
-#[cfg(feature = "remote")]
+#[cfg(any(feature = "s3", feature = "hdfs"))]
 mod remote;
 pub mod row;
 #[cfg(feature = "s3")]
-#[doc(hidden)]
 pub mod s3;
 pub mod sequence;
-#[doc(hidden)]
 pub mod serial;
+mod setting;
 #[cfg(feature = "table")]
 pub mod table;
 #[cfg(feature = "time")]
 mod timestamp;
 pub mod writable;
 
-pub use error::{Audience, BoxError, Error, ErrorKind, Place, Result};
+pub use error::{Audience, BoxError, CommandLine, Error, ErrorKind, Place, Result};
 pub use input::InputFormat;
 pub use key::SortKey;
 pub use output::{OutputFormat, RecordWriter};
 pub use row::{Row, ToFields};
+pub use setting::Setting;
 #[cfg(feature = "time")]
 pub use timestamp::Timestamp;
 pub use writable::{Emit, Owned, Writable};
+
+/// Looks at many bytes at a time.
+pub mod scan {
+    pub use crate::input::text::Scanner;
+    pub use crate::writable::scan::load_short;
+}
+
+/// What only derived code uses.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::__if_table as if_table;
+    pub use crate::key::compound::total_width;
+    #[cfg(feature = "table")]
+    pub use crate::table::typed::{column_of, nested_cells, read_field, write_nested};
+    pub use crate::writable::java_utf::JavaUtf;
+    pub use crate::writable::reader::unknown_variant;
+    pub use crate::writable::vint::Varint;
+}

@@ -68,7 +68,7 @@ impl Location {
     pub fn local(self) -> Option<PathBuf> {
         match self {
             Location::Local(path) => Some(path),
-            #[cfg(feature = "remote")]
+            #[cfg(any(feature = "s3", feature = "hdfs"))]
             _ => None,
         }
     }

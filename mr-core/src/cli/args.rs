@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use clap::builder::RangedU64ValueParser;
 use mr_io::codec::Codec;
@@ -73,10 +73,10 @@ pub struct JobArgs {
     temp_dir: Option<PathBuf>,
 
     /// Keep each finished stage here, so that a rerun goes on from the first unfinished one
-    #[arg(long, value_name = "DIR", help_heading = "Resources")]
+    #[arg(long, value_name = "DIR", help_heading = "Checkpoints")]
     checkpoint: Option<PathBuf>,
     /// Any text; when it changes, no stage is reused. For what the job's inputs and flags do not show
-    #[arg(long, value_name = "TEXT", help_heading = "Resources", requires = "checkpoint")]
+    #[arg(long, value_name = "TEXT", help_heading = "Checkpoints", requires = "checkpoint")]
     checkpoint_key: Option<String>,
 
     /// Show no progress and no summary
@@ -101,6 +101,9 @@ pub struct JobArgs {
     first_job: OnceLock<Job>,
     #[arg(skip)]
     reads_fields: AtomicBool,
+    /// The number of the running stage, counted from 1.
+    #[arg(skip)]
+    pub(super) stage: AtomicUsize,
     /// What `--check` found for each stage so far.
     #[arg(skip)]
     pub(super) checks: Mutex<Vec<CheckReport>>,

@@ -13,8 +13,10 @@
 //! }
 //! ```
 
+mod advice;
 mod args;
 mod json;
+mod progress;
 mod run;
 mod sequence;
 mod shaping;
@@ -28,9 +30,9 @@ mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
-use std::{env, iter, panic};
+use std::{env, panic};
 
-use mr_io::{Audience, Error, ErrorKind, Result};
+use mr_io::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
 pub use args::{JobArgs, parse_size};
@@ -60,7 +62,7 @@ pub fn main_from<A: clap::Parser>(
 ) -> ExitCode {
     let mut command = A::command();
     let matches = command.try_get_matches_from_mut(words).unwrap_or_else(|error| error.exit());
-    advise_in_flags(&command, Some(&matches));
+    advice::advise_in_flags(&command, Some(&matches));
     shaping::record(&command, &matches);
     let args =
         A::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit());
@@ -78,16 +80,6 @@ pub fn main_from<A: clap::Parser>(
         None => terminal::error(&error.to_string()),
     }
     ExitCode::from(if error.kind() == ErrorKind::Config { 2 } else { 1 })
-}
-
-/// Makes errors advise with the flags of `command`, and of the subcommands that `matches` chose.
-fn advise_in_flags(command: &clap::Command, matches: Option<&clap::ArgMatches>) {
-    let chosen = iter::successors(Some((command, matches)), |&(command, matches)| {
-        let (name, matches) = matches?.subcommand()?;
-        Some((command.find_subcommand(name)?, Some(matches)))
-    });
-    let arguments = chosen.flat_map(|(command, _)| command.get_arguments());
-    Audience::address_command(arguments.filter_map(|it| it.get_long().map(Into::into)).collect());
 }
 
 fn wrong_call(message: impl Into<String>) -> Error {

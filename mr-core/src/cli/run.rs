@@ -1,14 +1,18 @@
 //! Running a job as the flags say.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use clap::CommandFactory;
 use mr_io::codec::Codec;
 use mr_io::output::{PieceFormat, Printable, TextOutput};
 use mr_io::sequence::SequenceOutput;
 use mr_io::{OutputFormat, Result, Writable};
 
+use super::advice::advise_in_flags;
 use super::args::{Format, Target};
+use super::progress::StageBar;
 use super::sequence::ReadableSequence;
-use super::{JobArgs, advise_in_flags, json, summary, terminal, watch, with_stdout, wrong_call};
+use super::{JobArgs, json, summary, terminal, watch, with_stdout, wrong_call};
 use crate::{Dataset, Ready};
 
 impl JobArgs {
@@ -79,22 +83,28 @@ impl JobArgs {
     /// Runs an earlier stage of a chain. An output that is taken is refused first, and with
     /// `--check` the stage is checked first.
     pub fn store<K: Writable, V: Writable>(&self, job: Ready<'_, K, V>) -> Result<Dataset<K, V>> {
-        Self::advise_in_own_flags();
+        self.begin_stage();
         match self.target() {
             Target::Dir(dir) => self.job("").check_output(dir)?,
             Target::Stdout => self.refuse_flags_for_files()?,
             Target::Check => self.check(&job)?,
         }
-        watch::with_progress(!self.quiet, || job.store())
+        watch::with_progress(self.bar(&job), || job.store())
     }
 
-    /// For a program that parses its command line without [`super::main`].
-    fn advise_in_own_flags() {
-        advise_in_flags(&Self::command(), None);
+    fn begin_stage(&self) {
+        if self.stage.fetch_add(1, Relaxed) == 0 {
+            // For a program that parses its command line without `cli::main`.
+            advise_in_flags(&Self::command(), None);
+        }
+    }
+
+    fn bar<K, V>(&self, stage: &Ready<'_, K, V>) -> Option<StageBar> {
+        (!self.quiet).then(|| StageBar::new(self.stage.load(Relaxed), &stage.job.settings.name))
     }
 
     fn check<K: Writable, V: Writable>(&self, job: &Ready<'_, K, V>) -> Result<()> {
-        let check = watch::with_progress(!self.quiet, || job.check())?;
+        let check = watch::with_progress(self.bar(job), || job.check())?;
         self.checks.lock().push(check);
         Ok(())
     }
@@ -104,14 +114,14 @@ impl JobArgs {
         job: Ready<'_, K, V>,
         format: impl OutputFormat<K, V>,
     ) -> Result<()> {
-        Self::advise_in_own_flags();
+        self.begin_stage();
         let Target::Dir(dir) = self.target() else {
             self.check(&job)?;
             self.job("").clear_checkpoint()?;
             let checks = self.checks.lock();
             return self.tell(&summary::checks(&checks), || json::checks(&checks));
         };
-        let report = watch::with_progress(!self.quiet, || job.run(dir, format))?;
+        let report = watch::with_progress(self.bar(&job), || job.run(dir, format))?;
         self.tell_report(report, &dir.to_string_lossy())
     }
 

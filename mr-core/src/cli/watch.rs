@@ -1,18 +1,18 @@
 //! Signals and the progress bar. One thread looks after both, and nothing ever waits for it.
 #![allow(unsafe_code)]
 
-use std::io::{self, IsTerminal};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use std::time::{Duration, Instant};
-use std::{env, process, thread};
+use std::time::Duration;
+use std::{process, thread};
 
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::low_level;
 
-use super::terminal::{self, bar, count};
-use crate::{JobHandle, Phase, Progress, commit};
+use super::progress::StageBar;
+use super::terminal;
+use crate::{JobHandle, Phase, commit};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a cancelled job has to stop by itself. One that waits for a pipe never does.
@@ -20,7 +20,7 @@ const GRACE: Duration = Duration::from_millis(400);
 
 /// The signal that cancelled the job, or 0.
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
-static BAR: Mutex<Option<Bar>> = Mutex::new(None);
+static BAR: Mutex<Option<StageBar>> = Mutex::new(None);
 
 static HANDLE: LazyLock<JobHandle> = LazyLock::new(|| {
     let handle = JobHandle::new();
@@ -61,29 +61,14 @@ fn ending_signals() -> impl Iterator<Item = i32> {
     [SIGINT, SIGTERM].into_iter()
 }
 
-struct Bar {
-    started: Instant,
-    is_drawn: bool,
-}
-
-impl Drop for Bar {
-    fn drop(&mut self) {
-        if self.is_drawn {
-            rewrite_line("");
-        }
-    }
-}
-
 /// The handle of every job of this process.
 pub(super) fn handle() -> &'static JobHandle {
     &HANDLE
 }
 
-/// Calls `run` under a progress bar, if one is wanted and standard error is a terminal.
-pub(super) fn with_progress<T>(is_wanted: bool, run: impl FnOnce() -> T) -> T {
-    if is_wanted && io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|t| t != "dumb") {
-        *BAR.lock() = Some(Bar { started: Instant::now(), is_drawn: false });
-    }
+/// Calls `run` under `bar`. A job that ends before the next tick does no work for it.
+pub(super) fn with_progress<T>(bar: Option<StageBar>, run: impl FnOnce() -> T) -> T {
+    *BAR.lock() = bar;
     let result = run();
     BAR.lock().take();
     result
@@ -106,8 +91,7 @@ fn watch() {
     while SIGNAL.load(SeqCst) == 0 {
         thread::sleep(TICK);
         if let (Some(bar), Some(progress)) = (&mut *BAR.lock(), HANDLE.progress()) {
-            bar.is_drawn = true;
-            rewrite_line(&describe(progress, bar.started.elapsed()));
+            bar.show(progress);
         }
     }
     thread::sleep(GRACE);
@@ -117,22 +101,4 @@ fn watch() {
         commit::abandon_all();
     }
     exit_if_signalled();
-}
-
-fn describe(Progress { phase, done, total, records_read }: Progress, elapsed: Duration) -> String {
-    let gauge = match done as f64 / total as f64 {
-        share if total > 0 => format!("{} {:>3.0}%  ", bar(share), (share * 100.0).floor()),
-        _ => String::new(),
-    };
-    format!("{phase:<8}{gauge}{} read, {} s", count(records_read, "record"), elapsed.as_secs())
-}
-
-fn rewrite_line(text: &str) {
-    use std::io::Write;
-
-    // With wrapping off, a narrow terminal cuts the line and does not scroll. These codes bypass
-    // `show`, which drops all codes under `NO_COLOR`.
-    _ = io::stderr().write_all(b"\r\x1b[?7l");
-    terminal::show(text);
-    _ = io::stderr().write_all(b"\x1b[K\x1b[?7h");
 }

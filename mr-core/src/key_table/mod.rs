@@ -13,7 +13,8 @@ use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
-use mr_io::key::{KeyReader, load_short};
+use mr_io::key::KeyReader;
+use mr_io::scan::load_short;
 use mr_io::{Result, SortKey};
 
 use crate::memory::{PagedVec, Pages, extend};

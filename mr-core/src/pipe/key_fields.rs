@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 use mr_io::BoxError;
 use mr_io::input::BytesInput;
-use mr_io::key::load_short;
+use mr_io::scan::load_short;
 
 use crate::emit::Emitter;
 use crate::map::Mapper;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use mr_io::input::Scanner;
+use mr_io::scan::Scanner;
 
 /// What has been read from a pipe. LF, CRLF and a lone CR each end a line, as in Hadoop.
 pub(super) struct LineBuffer {

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
-use mr_core::hdfs::HdfsPath;
 use mr_core::location::Location;
 use mr_core::output::StoredFile;
+use mr_io::hdfs::HdfsPath;
 
 pub type Files = BTreeMap<PathBuf, Option<Vec<u8>>>;
 

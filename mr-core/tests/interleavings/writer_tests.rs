@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 
 use mr_core::output::{Piece, PieceWriter};
-use mr_core::serial::SerialTime;
 use mr_core::{Error, ErrorKind, JobHandle, Result};
+use mr_io::serial::SerialTime;
 use shuttle::sync::atomic::AtomicUsize;
 use shuttle::thread;
 

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use mr_core::input::{Paths, Source};
-use mr_core::s3::Key;
 use mr_core::{ErrorKind, Result};
+use mr_io::s3::Key;
 
 use crate::remote::{self, assert_refused, read};
 use crate::support::{curl, key, new_prefix};

@@ -8,6 +8,8 @@ mod disposition;
 mod formats;
 mod hadoop;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod progress;
 mod report;
 #[cfg(unix)]
 mod signals;

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use super::{Codec, MIN_WINDOW};
 use crate::input::ReadLimits;
 use crate::lender::{self, Loan};
-use crate::{Audience, BoxError, Error, ErrorKind, Result};
+use crate::{Audience, BoxError, Error, ErrorKind, Result, Setting};
 
 /// How much compressed input is read at once.
 pub(super) const READ_SIZE: usize = 128 << 10;
@@ -118,8 +118,7 @@ impl Members {
         let message =
             format!("the {} window is over the limit of {} bytes", self.name, self.window);
         Err(Error::new(ErrorKind::Limit, message)
-            .advise(Audience::Library, "raise `Job::memory`")
-            .advise(Audience::Command, "raise --memory")
+            .suggest(Audience::All, "raise", Setting::Memory)
             .advise(Audience::All, "decompress the file first"))
     }
 }

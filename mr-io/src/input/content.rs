@@ -10,7 +10,7 @@ use super::Source;
 use super::bytes::Bytes;
 use super::signature::{self, Format};
 use crate::codec::{Codec, FileCodec};
-use crate::{Audience, Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result, Setting};
 
 /// How much of a file is looked at: one page, so one read also gets all of a small file.
 const HEAD: usize = 4096;
@@ -136,13 +136,10 @@ fn wide_text(head: &[u8], encoding: Option<&'static Encoding>) -> Option<Error> 
     let name = signature::unmarked_utf16(head).filter(|_| encoding.is_none())?;
     let label = name.to_lowercase();
     let error = Error::new(ErrorKind::Corrupt, format!("this looks like {name} with no BOM"))
-        .advise(Audience::Library, format!("name its encoding with `.encoding({label:?})`"))
-        .advise(Audience::Command, format!("name its encoding with --encoding {label}"));
+        .suggest(Audience::All, "name its encoding with", Setting::Encoding(Some(&label)));
     Some(or_raw(error))
 }
 
 fn or_raw(error: Error) -> Error {
-    error
-        .advise(Audience::Library, "take its bytes as they are with `TextInput::raw`")
-        .advise(Audience::Command, "take its bytes as they are with --raw")
+    error.suggest(Audience::All, "take its bytes as they are with", Setting::Raw)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Source;
 use crate::lender::borrow_for_batch;
-use crate::{Audience, Error, ErrorKind, Place, Result};
+use crate::{Audience, Error, ErrorKind, Place, Result, Setting};
 
 /// Turns files into records, in two steps.
 ///
@@ -134,9 +134,7 @@ impl ReadLimits {
     #[cold]
     pub(super) fn record_too_large(&self) -> Error {
         let message = format!("a record is over the limit of {} bytes", self.max_record);
-        Error::new(ErrorKind::Limit, message)
-            .advise(Audience::Library, "raise `Job::memory`")
-            .advise(Audience::Command, "raise --memory")
+        Error::new(ErrorKind::Limit, message).suggest(Audience::All, "raise", Setting::Memory)
     }
 }
 

@@ -17,7 +17,7 @@ mod signature;
 mod source;
 #[cfg(feature = "table-files")]
 mod table;
-mod text;
+pub(crate) mod text;
 
 #[cfg(feature = "time")]
 pub use access_log::{AccessLogInput, Request};
@@ -42,6 +42,4 @@ pub use table::{
 };
 #[cfg(feature = "csv")]
 pub(crate) use text::BOM;
-#[doc(hidden)]
-pub use text::Scanner;
 pub use text::{TextBatch, TextOptions, TextReader, unquote};

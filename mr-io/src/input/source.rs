@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::fs::attempt;
-#[cfg(feature = "remote")]
+#[cfg(any(feature = "s3", feature = "hdfs"))]
 use crate::remote::{Object, ObjectReader};
 use crate::{Audience, Error, ErrorKind, Place, Result};
 
@@ -32,7 +32,7 @@ enum Storage {
         taken: AtomicBool,
     },
     Stdin,
-    #[cfg(feature = "remote")]
+    #[cfg(any(feature = "s3", feature = "hdfs"))]
     Object(Box<Object>),
     /// With its version, if that is known.
     Elsewhere(Option<u64>),
@@ -86,7 +86,7 @@ impl Source {
         }
     }
 
-    #[cfg(feature = "remote")]
+    #[cfg(any(feature = "s3", feature = "hdfs"))]
     pub(super) fn object(object: Object) -> Self {
         let (path, size) = (object.key.location().to_owned(), object.size);
         Source::new(path, size, Storage::Object(Box::new(object)))
@@ -96,7 +96,7 @@ impl Source {
     /// Reading any other version of it fails.
     pub fn e_tag(&self) -> Option<&str> {
         match &self.storage {
-            #[cfg(feature = "remote")]
+            #[cfg(any(feature = "s3", feature = "hdfs"))]
             Storage::Object(object) => Some(&object.tag),
             _ => None,
         }
@@ -145,7 +145,7 @@ impl Source {
         let open = || attempt("open", &self.path, || File::open(&self.path));
         let handle = match &self.storage {
             Storage::File(_) => Handle::File(open()?),
-            #[cfg(feature = "remote")]
+            #[cfg(any(feature = "s3", feature = "hdfs"))]
             Storage::Object(object) => Handle::Object(Box::new(ObjectReader::new(object))),
             Storage::Pipe { taken } if !taken.swap(true, Relaxed) => {
                 Handle::Stream(Box::new(open()?))
@@ -197,7 +197,7 @@ pub struct SourceReader {
 
 enum Handle {
     File(File),
-    #[cfg(feature = "remote")]
+    #[cfg(any(feature = "s3", feature = "hdfs"))]
     Object(Box<ObjectReader>),
     Stream(Box<dyn Read + Send + Sync>),
 }
@@ -214,7 +214,7 @@ impl SourceReader {
         while !buffer.is_empty() {
             let count = match &self.handle {
                 Handle::File(file) => read_with(&self.source, || read_at(file, buffer, offset))?,
-                #[cfg(feature = "remote")]
+                #[cfg(any(feature = "s3", feature = "hdfs"))]
                 Handle::Object(object) => object.read_at(buffer, offset)?,
                 Handle::Stream(_) => return Err(self.not_seekable()),
             };

@@ -3,7 +3,7 @@
 #[cfg(feature = "time")]
 pub(crate) mod cell;
 mod compare;
-mod compound;
+pub(crate) mod compound;
 #[cfg(any(feature = "json", feature = "time"))]
 pub(crate) mod decimal;
 mod hash;
@@ -15,12 +15,8 @@ mod text;
 #[cfg(feature = "time")]
 pub use cell::UntypedCell;
 pub use compare::Compare;
-pub use compound::total_width;
 pub use hash::{combine_hashes, hash_bytes, hash_partition, java_string_hash};
 pub use reader::KeyReader;
-
-#[doc(hidden)]
-pub use crate::writable::scan::load_short;
 
 use std::cmp::Ordering;
 

@@ -84,7 +84,7 @@ impl<T: SortKey> SortKey for Vec<T> {
 
 impl<T: SortKey, const N: usize> SortKey for [T; N] {
     const HAS_UNSORTED: bool = T::HAS_UNSORTED;
-    const WIDTH: Option<usize> = super::total_width(&[T::WIDTH; N]);
+    const WIDTH: Option<usize> = super::compound::total_width(&[T::WIDTH; N]);
 
     #[inline]
     fn encode_sorted(key: &Self::At<'_>, out: &mut Vec<u8>) -> Result<()> {

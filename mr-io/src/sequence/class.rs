@@ -4,7 +4,7 @@ use std::any::{TypeId, type_name};
 
 use super::corrupt;
 use crate::writable::{Reader, Shape, write_text};
-use crate::{Audience, Error, ErrorKind, Result, Writable};
+use crate::{Audience, Error, ErrorKind, Result, Setting, Writable};
 
 pub(super) const BYTES_CLASS: &str = "org.apache.hadoop.io.BytesWritable";
 const STANDARD_PACKAGE: &str = "org.apache.hadoop.io.";
@@ -127,9 +127,11 @@ pub(super) fn shape_entry(side: &str) -> String {
 #[cold]
 fn over_long() -> Error {
     let message = "a number of 2^63 or more does not fit a LongWritable";
-    Error::new(ErrorKind::BadRecord, message)
-        .advise(Audience::Library, "cast it to `i64`")
-        .advise(Audience::Command, "use --output-format text")
+    Error::new(ErrorKind::BadRecord, message).advise(Audience::Library, "cast it to `i64`").suggest(
+        Audience::Command,
+        "use",
+        Setting::TextOutput,
+    )
 }
 
 /// The error for a key or a value, as `side` says, that does not decode.

@@ -4,7 +4,7 @@ use super::{Compression, Header, MARKER_SIZE, RECORD_PREFIX, SYNC_SIZE};
 use crate::codec::Codec;
 use crate::output::{Block, BlockQueue, BlockSize, OutputFile, Piece, PieceWriter, TaskOutput};
 use crate::writable::write_vlong;
-use crate::{Audience, Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result, Setting};
 
 /// The two lengths before a record.
 #[inline]
@@ -51,7 +51,7 @@ fn refuse_marker(data: &[u8], marker: &[u8; MARKER_SIZE]) -> Result<()> {
         "a record holds the SequenceFile's own sync marker, which would mislead its readers";
     Err(Error::new(ErrorKind::BadRecord, message)
         .advise(Audience::Library, "add any `metadata` to the output to get another marker")
-        .advise(Audience::Command, "choose another --compress to get another marker"))
+        .suggest(Audience::Command, "get another marker from another", Setting::Codec))
 }
 
 pub(super) struct SequenceWriter {

@@ -70,6 +70,4 @@ pub use nested::Cells;
 pub use row::TableRow;
 pub use schema::Schema;
 pub use typed::{FromCell, FromRow, Matcher, ToCell};
-#[doc(hidden)]
-pub use typed::{column_of, nested_cells, read_field, write_nested};
 pub use types::{ArrowField, Column, TimeUnit, Type};

@@ -4,24 +4,23 @@ pub(crate) mod append;
 mod collections;
 mod compound;
 mod floats;
-mod java_utf;
+pub(crate) mod java_utf;
 pub(crate) mod nesting;
-mod reader;
+pub(crate) mod reader;
 mod scalar;
 pub(crate) mod scan;
 mod shape;
 pub(crate) mod sweep;
 mod text;
 mod utf8;
-mod vint;
+pub(crate) mod vint;
 #[cfg(any(feature = "serde", feature = "json"))]
 pub(crate) mod with_serde;
 
-pub use java_utf::JavaUtf;
 pub use nesting::MAX_DEPTH;
-pub use reader::{Reader, unknown_variant};
+pub use reader::Reader;
 pub use shape::Shape;
-pub use vint::{VInt, VLong, Varint, write_vint, write_vlong};
+pub use vint::{VInt, VLong, write_vint, write_vlong};
 #[cfg(any(feature = "serde", feature = "json"))]
 pub use with_serde::own_order;
 #[cfg(feature = "serde")]

@@ -84,7 +84,6 @@ pub(crate) fn corrupt(message: impl Into<String>) -> Error {
 
 /// The error for an enum's tag that names no variant.
 #[cold]
-#[doc(hidden)]
 pub fn unknown_variant(name: &str, tag: i64) -> Error {
     corrupt(format!("`{name}` has no variant with the stored tag {tag}"))
 }

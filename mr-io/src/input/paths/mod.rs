@@ -2,7 +2,7 @@
 
 mod local;
 mod pattern;
-#[cfg(feature = "remote")]
+#[cfg(any(feature = "s3", feature = "hdfs"))]
 mod remote;
 mod visited;
 
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use self::visited::Visited;
 use super::Source;
 use crate::location::Location;
-use crate::{Audience, BoxError, Error, ErrorKind, Place, Result, hive};
+use crate::{Audience, BoxError, Error, ErrorKind, Place, Result, Setting, hive};
 
 /// The files of an input. Made with `into()` from one path or from several.
 ///
@@ -94,8 +94,7 @@ impl Paths {
                 Some(source) => files.push(source),
                 None if !self.recursive && !hive::is_partition(node.name()) => {
                     return Err(refuse(node.path(), "is a directory inside an input directory")
-                        .advise(Audience::Library, "read it too with `.recursive(true)`")
-                        .advise(Audience::Command, "read it too with --recursive")
+                        .suggest(Audience::All, "read it too with", Setting::Recursive)
                         .advise(Audience::All, "choose files with a glob"));
                 }
                 None if visited.descend(directory, &node)? => {

@@ -7,7 +7,7 @@ use crate::input::text::{
 };
 use crate::row::excerpt;
 use crate::writable::scan::to_str;
-use crate::{Audience, Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result, Setting};
 
 /// Without a limit, a long line of separators would take 16 times its size in cells.
 pub const MAX_COLUMNS: usize = 1 << 16;
@@ -280,9 +280,11 @@ fn copy_piece(piece: &[u8], room: &mut [u8]) {
 
 #[cold]
 fn misquoted(message: String) -> Error {
-    Error::new(ErrorKind::BadRecord, message)
-        .advise(Audience::Library, "take quotes as text with `.literal_quotes()`")
-        .advise(Audience::Command, "take quotes as text with --literal-quotes")
+    Error::new(ErrorKind::BadRecord, message).suggest(
+        Audience::All,
+        "take quotes as text with",
+        Setting::LiteralQuotes,
+    )
 }
 
 #[cold]

@@ -6,7 +6,7 @@ use super::{RowBatch, RowInput, RowReader};
 use crate::input::text::{End, Framing, UnquotedBreaks, misconfigured, text_settings};
 use crate::input::{InputFormat, Located, Paths, ReadLimits, Source, Split};
 use crate::row::excerpt;
-use crate::{Audience, Error, ErrorKind, Result, Row};
+use crate::{Audience, Error, ErrorKind, Result, Row, Setting};
 
 /// CSV, each row read as an `R`, which derives `Row`.
 ///
@@ -104,5 +104,5 @@ pub fn stray_quote(row: &str) -> Error {
     let message = format!("a quoted field in {} does not end with a quote", excerpt(row));
     Error::new(ErrorKind::BadRecord, message)
         .advise(Audience::All, "write a quote inside one twice")
-        .advise(Audience::Command, "take quotes as text with --literal-quotes")
+        .suggest(Audience::Command, "take quotes as text with", Setting::LiteralQuotes)
 }

@@ -7,7 +7,7 @@ use super::directories::Directories;
 use super::header::Header;
 use super::{RowBatch, plain};
 use crate::row::{FieldSource, FromField, excerpt};
-use crate::{Audience, Error, ErrorKind, Result, Row};
+use crate::{Audience, Error, ErrorKind, Result, Row, Setting};
 
 /// How many bytes go by before plain rows are tried again, after two in a row were not.
 const PLAIN_RETRY: usize = 1024;
@@ -145,8 +145,7 @@ pub fn unless_in_place(in_place: bool) -> Option<Error> {
 pub fn above_header(row: &str) -> Error {
     bad(format!("{} stands above the header", excerpt(row)))
         .advise(Audience::All, "remove it")
-        .advise(Audience::Library, "set it aside with `Job::skip_bad`")
-        .advise(Audience::Command, "set it aside with --skip-bad")
+        .suggest(Audience::All, "set it aside with", Setting::SkipBad)
 }
 
 fn bad(message: String) -> Error {
@@ -199,15 +198,19 @@ pub const SEPARATORS: [char; 7] = ['\t', ',', ';', '|', '\x01', ' ', '，'];
 /// Advises the first usual separator that `fits`.
 pub fn advise_separator(error: Error, fits: impl Fn(char) -> bool) -> Error {
     let Some(other) = SEPARATORS.into_iter().find(|&separator| fits(separator)) else {
-        return error
-            .advise(Audience::Library, "name another separator with `.separator(..)`")
-            .advise(Audience::Command, "name another separator with --separator");
+        return error.suggest(
+            Audience::All,
+            "name another separator with",
+            Setting::Separator(None),
+        );
     };
     // This spelling suits both Rust and the flag.
     let other = if other == '\x01' { r"'\x01'".into() } else { format!("{other:?}") };
-    error
-        .advise(Audience::Library, format!("if {other} separates them, use `.separator({other})`"))
-        .advise(Audience::Command, format!("if {other} separates them, use --separator {other}"))
+    error.suggest(
+        Audience::All,
+        &format!("if {other} separates them, use"),
+        Setting::Separator(Some(&other)),
+    )
 }
 
 struct CellFields<'a, 'c> {

@@ -24,7 +24,7 @@ use crate::output::TableOutput;
 use crate::parquet::ParquetTableInput;
 use crate::table::format::Delimiters;
 use crate::table::{Column, Schema, TableFormat, Type};
-use crate::{Audience, ErrorKind, Result, hive};
+use crate::{Audience, ErrorKind, Result, Setting, hive};
 
 /// How [`TableInput::open`] reads files.
 #[derive(Clone, Debug, Default)]
@@ -157,10 +157,11 @@ fn format_by_name(sources: &[Arc<Source>], options: &TableInputOptions) -> Resul
                 continue;
             }
         };
-        return Err(source
-            .error(ErrorKind::Config, &message)
-            .advise(Audience::Library, "set `TableInputOptions::format`")
-            .advise(Audience::Command, "state the format with --input-format"));
+        return Err(source.error(ErrorKind::Config, &message).suggest(
+            Audience::All,
+            "state the format with",
+            Setting::InputFormat,
+        ));
     }
     Ok(found.or(options.fallback).unwrap_or(TableFormat::JsonLines))
 }

@@ -9,7 +9,7 @@ use super::BOM;
 use super::framing::{End, Framing};
 use super::scan::Scanner;
 use crate::input::signature::is_binary;
-use crate::{Audience, Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result, Setting};
 
 /// Whole records of text, not yet parsed.
 #[derive(Default)]
@@ -72,9 +72,7 @@ impl TextBatch {
                 return error.with_note("it looks like binary data");
             }
             let advice = "name the file's encoding, such as gbk or windows-1252, with";
-            error
-                .advise(Audience::Library, format!("{advice} `.encoding(..)`"))
-                .advise(Audience::Command, format!("{advice} --encoding"))
+            error.suggest(Audience::All, advice, Setting::Encoding(None))
         })
     }
 

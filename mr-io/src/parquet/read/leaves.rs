@@ -15,7 +15,7 @@ use super::vector::Vector;
 use crate::input::ReadLimits;
 use crate::lender::{self, Loan};
 use crate::table::Type;
-use crate::{Audience, Error, ErrorKind, Result};
+use crate::{Audience, Error, ErrorKind, Result, Setting};
 
 /// What the vectors of all leaves aim at together, and the least for one.
 const VECTORS: usize = 2 << 20;
@@ -207,8 +207,7 @@ impl Leaves {
                  {most}, half of the memory budget"
             );
             return Err(Error::new(ErrorKind::Limit, message)
-                .advise(Audience::Library, "raise `Job::memory`")
-                .advise(Audience::Command, "raise --memory")
+                .suggest(Audience::All, "raise", Setting::Memory)
                 .advise(Audience::All, "write the file with smaller pages"));
         }
         self.borrow((needed + needed / 8).min(most))

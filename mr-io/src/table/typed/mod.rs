@@ -145,13 +145,11 @@ pub trait ToCell: Sized {
 }
 
 /// The column that a `T` is written to.
-#[doc(hidden)]
 pub fn column_of<T: ToCell>(name: &str) -> Column {
     Column { nullable: T::IS_OPTIONAL, ..Column::new(name, T::column_type()) }
 }
 
 /// Appends a field of a nested struct, or an element of a list.
-#[doc(hidden)]
 #[inline]
 pub fn write_nested(value: &impl ToCell, column: &Column, out: &mut Vec<u8>) -> Result<()> {
     write_part(column.ty.width().is_some(), out, |out| match value.is_null() {
@@ -161,7 +159,6 @@ pub fn write_nested(value: &impl ToCell, column: &Column, out: &mut Vec<u8>) -> 
 }
 
 /// Reads the field `name` of a struct from the next cell.
-#[doc(hidden)]
 #[inline(always)]
 pub fn read_field<'a, T: FromCell<'a>>(cell: Option<Cell<'a>>, name: &str) -> Result<T, BoxError> {
     let Some(cell) = cell else { return Err(in_field(name, unexpected_null())) };
@@ -169,7 +166,6 @@ pub fn read_field<'a, T: FromCell<'a>>(cell: Option<Cell<'a>>, name: &str) -> Re
 }
 
 /// The fields of a nested struct's cell.
-#[doc(hidden)]
 #[inline]
 pub fn nested_cells(cell: Cell<'_>) -> Result<super::Cells<'_>, BoxError> {
     Ok(super::Cells::new(cell.ty, cell.bytes.ok_or_else(unexpected_null)?))
