@@ -60,9 +60,12 @@ fn a_check_writes_nothing() {
 fn every_command_has_an_example_and_completions() {
     let sandbox = Sandbox::new();
     let (help, completions) = (sandbox.stdout("--help"), sandbox.stdout("completions bash"));
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = listed.map_while(|line| line.split_whitespace().next());
-    let names: Vec<_> = names.filter(|name| *name != "help").collect();
+    let (listed, _) = help.split_once("Options:").unwrap();
+    let headings: Vec<_> = listed.lines().filter(|line| line.ends_with(':')).collect();
+    assert_eq!(headings, ["Tools:", "Hadoop's tutorial jobs:", "Examples of the library:"]);
+    let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let names: Vec<_> = names.collect();
+    assert_eq!((names[0], names[names.len() - 1]), ("sort", "pagerank"));
     assert!(names.contains(&"reduce-join") && help.contains("Example:"));
     for name in names {
         let help = sandbox.stdout(&format!("{name} --help"));
