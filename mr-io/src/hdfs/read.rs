@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind::NotFound};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Once;
 
 use bytes::Bytes;
 use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
@@ -15,7 +16,7 @@ use crate::fs::attempt;
 use crate::remote::{Download, Entry, Open, Ranges, RemotePath, runtime, wait};
 
 /// Waking the reader costs more than a packet of 64 KiB, so it is woken for this many.
-const BATCH: usize = 8;
+const BATCH: usize = 16;
 
 fn tag(status: &FileStatus) -> String {
     format!("{}-{}", status.modification_time, status.length)
@@ -97,19 +98,31 @@ impl Ranges for Version {
     }
 }
 
+/// The client allocates each packet anew. glibc would give freed ones back to the system, and
+/// faulting them in again slows a read by a fifth. But it keeps up to twice the size of the
+/// largest block that was ever freed: see `M_MMAP_THRESHOLD` in mallopt(3).
+fn keep_freed_packets() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20))));
+}
+
 /// The packets of a `range`, gathered on the runtime's threads until the stream is dropped.
 fn fetch(
     blocks: &FileReader,
     range: &Range<u64>,
 ) -> io::Result<impl Stream<Item = io::Result<Bytes>> + use<>> {
+    keep_freed_packets();
     let packets =
         blocks.read_range_stream(range.start as usize, (range.end - range.start) as usize);
     let mut batches = packets.try_chunks(BATCH).map_err(|failure| explain(failure.1)).boxed();
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
     runtime()?.spawn(async move {
-        while let Some(batch) = batches.next().await
-            && sender.send(batch).await.is_ok()
-        {}
+        // Room comes first, so that only one batch waits while another is read.
+        while let Ok(room) = sender.reserve().await
+            && let Some(batch) = batches.next().await
+        {
+            room.send(batch);
+        }
     });
     let batches = stream::poll_fn(move |context| receiver.poll_recv(context));
     Ok(batches.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten())
