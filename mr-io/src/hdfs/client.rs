@@ -135,6 +135,7 @@ fn kind_of(exception: &str, text: &str) -> ErrorKind {
         | "RecoveryInProgressException" => BUSY,
         "SafeModeException" if text.contains("turned off automatically") => BUSY,
         "AccessControlException" => ErrorKind::PermissionDenied,
+        "PathIsNotEmptyDirectoryException" => ErrorKind::DirectoryNotEmpty,
         _ if exception.contains("Quota") => ErrorKind::QuotaExceeded,
         _ => ErrorKind::Other,
     }

@@ -75,9 +75,10 @@ impl HdfsPath {
         Ok(Writer::new(self, self.request(|client| client.create(&self.path, options()))?))
     }
 
-    /// Opens an empty file, unless another writer has renewed its lease in the last minute.
+    /// Opens an empty file. Fails with `AlreadyExists` if a writer has renewed its lease in the last
+    /// minute.
     pub fn take_lease(&self) -> io::Result<Writer> {
-        Ok(Writer::new(self, call(self.cluster.client.append(&self.path))?))
+        Ok(Writer::new(self, self.request(|client| client.append(&self.path))?))
     }
 }
 

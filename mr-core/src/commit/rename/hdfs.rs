@@ -9,7 +9,7 @@ use mr_io::hdfs::HdfsPath;
 use mr_io::location::Location;
 use parking_lot::Mutex;
 
-use super::file_system::{CreateFile, FileSystem, Lock, Status, if_found};
+use super::file_system::{CreateFile, FileSystem, Lock, Status, if_found, unless};
 
 pub(crate) struct Hdfs;
 
@@ -106,13 +106,11 @@ impl FileSystem for Hdfs {
 
     fn lock(&self, path: &Path) -> io::Result<Lock> {
         let path = at(path)?;
-        let writer = match if_found(path.status())? {
-            None => path.create()?,
-            Some(_) => path
-                .take_lease()
-                .map_err(|cause| io::Error::new(io::ErrorKind::WouldBlock, cause))?,
-        };
-        Ok(Box::new(Mutex::new(writer)))
+        let writer = if_found(path.take_lease()).transpose().unwrap_or_else(|| path.create());
+        match unless(io::ErrorKind::AlreadyExists, writer)? {
+            Some(writer) => Ok(Box::new(Mutex::new(writer))),
+            None => Err(io::ErrorKind::WouldBlock.into()),
+        }
     }
 
     fn find_overlap<'a>(&self, output: &Path, inputs: &[&'a Path]) -> Result<Option<&'a Path>> {
