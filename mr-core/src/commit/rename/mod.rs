@@ -34,6 +34,7 @@ pub(super) use self::hdfs::Hdfs;
 pub(super) use self::local::Local;
 use self::manifest::Tree;
 pub(super) use self::store::Store;
+use self::store::restrict;
 use self::target::Target;
 #[cfg(feature = "cli")]
 pub(super) use self::work_dir::abandon_all;
@@ -76,12 +77,16 @@ impl Staging {
         let fs = target.fs;
         // First, since it may bring back an output that a killed job had moved aside.
         remove_stale(fs, target.parent());
-        let exists = target.check()?;
-        if exists {
+        let old_mode = target.check()?;
+        if old_mode.is_some() {
             target.check_apart_from(inputs)?;
         }
         let work = WorkDir::create(fs, target.parent())?;
-        target.rehearse(&work, exists)?;
+        target.rehearse(&work, old_mode.is_some())?;
+        if let Some(mode) = old_mode {
+            // One file gets its permissions when it is published, and is hidden until then.
+            restrict(fs, &work.staged(), if target.is_file { 0 } else { mode })?;
+        }
         let (store, spill_dir) = (Store::new(fs, work.staged()), fs.spill_dir(work.path()));
         Ok(Staging { store: Arc::new(store), work, target, spill_dir })
     }
@@ -130,7 +135,8 @@ impl Staging {
 
         let moved = loop {
             // Checked again, since the job may have run for hours.
-            if self.target.check()? {
+            if let Some(old_mode) = self.target.check()? {
+                restrict(fs, &staged, old_mode)?;
                 let swap = || unless(io::ErrorKind::Unsupported, exchange(&staged, output));
                 if attempt("replace", output, swap)?.is_some() {
                     break Move::Exchanged;

@@ -51,9 +51,22 @@ pub(super) fn create_dir(fs: Fs, dir: &Path) -> io::Result<()> {
     }
 }
 
-/// Adds permissions, unless the file system sets them by rules of its own.
 pub(super) fn allow(fs: Fs, path: &Path, bits: u32) -> io::Result<()> {
-    match fs.set_mode(path, fs.status(path)?.mode | bits) {
+    change_mode(fs, path, |mode| mode | bits)
+}
+
+/// Takes away the permissions of other users that `limit` lacks.
+pub(super) fn restrict(fs: Fs, path: &Path, limit: u32) -> Result<()> {
+    attempt("set permissions", path, || change_mode(fs, path, |mode| mode & (limit | !0o077)))
+}
+
+/// A file system may set permissions by rules of its own.
+fn change_mode(fs: Fs, path: &Path, change: impl Fn(u32) -> u32) -> io::Result<()> {
+    let mode = fs.status(path)?.mode;
+    if change(mode) == mode {
+        return Ok(());
+    }
+    match fs.set_mode(path, change(mode)) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         result => unless(ErrorKind::Unsupported, result).map(drop),
     }

@@ -74,10 +74,10 @@ impl Target {
     }
 
     /// Refuses a place that is taken, unless by an earlier output that may be overwritten.
-    /// Returns whether there is one.
-    pub(super) fn check(&self) -> Result<bool> {
+    /// Returns the permissions of that.
+    pub(super) fn check(&self) -> Result<Option<u32>> {
         let inspect = || if_found(self.fs.status(&self.path));
-        let Some(existing) = attempt("inspect", &self.given, inspect)? else { return Ok(false) };
+        let Some(existing) = attempt("inspect", &self.given, inspect)? else { return Ok(None) };
         let taken = |message: &str| Err(self.refuse(ErrorKind::OutputExists, message));
         if self.is_file && !existing.is_file {
             return taken("this already exists and is not a regular file; choose another output");
@@ -96,7 +96,7 @@ impl Target {
             return taken("a mount point cannot be replaced; choose a path in a mounted directory");
         }
         if self.is_file {
-            return Ok(true);
+            return Ok(Some(existing.mode));
         }
         match manifest::find_foreign_file(self.fs, &self.path)? {
             Some(file) => taken(&format!(
@@ -104,7 +104,7 @@ impl Target {
                  move that file, or choose another output",
                 file.strip_prefix(&self.path).unwrap_or(&file).display()
             )),
-            None => Ok(true),
+            None => Ok(Some(existing.mode)),
         }
     }
 

@@ -192,23 +192,50 @@ fn reserved_and_repeated_names_are_refused() {
     assert_refused(staging.store().create("part"), ErrorKind::Io, "part");
 }
 
+/// Has four jobs `stage` a text each, and then all `publish` at once. Returns the only winner's.
+pub(in crate::commit) fn race<S>(
+    stage: impl Fn(&str) -> Result<S> + Sync,
+    publish: fn(S, &dyn Fn() -> Result<()>) -> Result<()>,
+) -> &'static str {
+    let staged = Barrier::new(4);
+    let job = &|text| {
+        let staging = stage(text);
+        staged.wait();
+        publish(staging?, &|| Ok(())).map(|()| text)
+    };
+    let results = thread::scope(|scope| {
+        ["a", "b", "c", "d"].map(|text| scope.spawn(move || job(text))).map(|job| job.join())
+    });
+    let (mut won, lost): (Vec<_>, _) = results.into_iter().flatten().partition(Result::is_ok);
+    assert_eq!((won.len(), lost.len()), (1, 3));
+    lost.into_iter().for_each(|lost| assert_refused(lost, ErrorKind::OutputExists, "exists"));
+    won.remove(0).unwrap()
+}
+
 #[test]
 fn one_of_several_jobs_wins_and_none_is_removed() {
     for _ in 0..10 {
         let dir = tempdir().unwrap();
-        let (output, staged) = (dir.path().join("out"), Barrier::new(4));
-        let job = |text| {
-            let staging = stage(&output, false, text);
-            staged.wait();
-            staging?.publish(&|| Ok(())).map(|()| text)
-        };
-        let results = thread::scope(|scope| {
-            ["a", "b", "c", "d"].map(|text| scope.spawn(move || job(text))).map(|job| job.join())
-        });
-        let (won, lost): (Vec<_>, _) = results.into_iter().flatten().partition(Result::is_ok);
-        assert_eq!((won.len(), lost.len()), (1, 3));
-        assert_eq!(snapshot(&dir), snapshot(published(won[0].as_ref().unwrap()).0));
-        lost.into_iter().for_each(|lost| assert_refused(lost, ErrorKind::OutputExists, "exists"));
+        let winner = race(|text| stage(&dir.path().join("out"), false, text), Staging::publish);
+        assert_eq!(snapshot(&dir), snapshot(published(winner).0));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn what_replaces_a_private_output_is_never_open_to_others() {
+    let mode = |path: &Path| os::mode(&path.metadata().unwrap()) & 0o777;
+    let (dir, output) = published("old");
+    let file = dir.path().join("file");
+    fs::write(&file, "old").unwrap();
+    for (path, private) in [(&output, 0o700), (&file, 0o600)] {
+        os::set_mode(path, private).unwrap();
+        let begin = if path.is_dir() { Staging::begin } else { Staging::begin_file };
+        let staging = begin(&Local, path, true, &[]).unwrap();
+        assert_eq!(mode(&staging.work.staged()), 0o700);
+        staging.store().create("part").unwrap().finish().unwrap();
+        staging.publish(&|| Ok(())).unwrap();
+        assert_eq!(mode(path), private);
     }
 }
 

@@ -1,8 +1,7 @@
 #[path = "../../../tests/s3/support.rs"]
 mod support;
 
-use std::sync::Barrier;
-use std::{mem, thread};
+use std::mem;
 
 use mr_io::fs::faults;
 use parking_lot::MutexGuard;
@@ -10,7 +9,7 @@ use parking_lot::MutexGuard;
 use self::support::{new_prefix, objects, open_uploads};
 use super::store::{MAX_OBJECT, part_size};
 use super::*;
-use crate::commit::rename::tests::assert_refused;
+use crate::commit::rename::tests::{assert_refused, race};
 use crate::commit::{Attempt, SharedScratch, Staging};
 
 const NAMES: [&str; 2] = ["part", "sub/other"];
@@ -126,24 +125,13 @@ fn attempts_that_lose_fail_die_or_come_late_leave_nothing() {
 #[ignore = "needs MinIO"]
 fn one_of_several_jobs_wins_and_cleans_up_after_a_killed_one() {
     for _ in 0..5 {
-        let ((output, _turn), staged) = (new_output(), Barrier::new(4));
+        let (output, _turn) = new_output();
         let Staging::S3(killed) = stage(&output, "killed").unwrap() else { panic!() };
         killed.store.stop();
         mem::forget(killed);
         assert_eq!(open_parts(&output), 2);
 
-        let job = |text| {
-            let staging = stage(&output, text);
-            staged.wait();
-            staging?.publish(&|| Ok(())).map(|()| text)
-        };
-        let results = thread::scope(|scope| {
-            ["a", "b", "c", "d"].map(|text| scope.spawn(move || job(text))).map(|job| job.join())
-        });
-        let (won, lost): (Vec<_>, _) = results.into_iter().flatten().partition(Result::is_ok);
-        assert_eq!((won.len(), lost.len()), (1, 3));
-        assert_holds(&output, won[0].as_ref().ok().copied());
-        lost.into_iter().for_each(|lost| assert_refused(lost, ErrorKind::OutputExists, "exists"));
+        assert_holds(&output, Some(race(|text| stage(&output, text), Staging::publish)));
     }
 }
 
