@@ -60,7 +60,7 @@ pub(crate) trait Backend: Debug + Send + Sync + std::panic::RefUnwindSafe {
         let [records, rejects] =
             [RECORDS, REJECTS].map(|name| files.stores.lock().remove(name).map(|it| it as _));
         let records = records.expect("every job opens its first part");
-        Ok((Stored { records, rejects, report: context.runtime.finish() }, plan))
+        Ok((Stored { records, rejects, report: context.runtime.finish(), owner: None }, plan))
     }
 
     /// Gets a side table, which `load` reads from its input.
@@ -74,8 +74,8 @@ pub(crate) trait Backend: Debug + Send + Sync + std::panic::RefUnwindSafe {
         step()
     }
 
-    /// Keeps the owner of some files for as long as other processes of the program may read them.
-    fn hold(&self, _owner: Box<dyn Send>) {}
+    /// Keeps a dataset's files for as long as other processes of the program may read them.
+    fn hold(&self, _: &Stored) {}
 
     /// Where this process spills, if a cluster has given it a place.
     #[cfg(feature = "pipe")]

@@ -42,6 +42,7 @@ impl<'j, K: Writable, V: Writable> Ready<'j, K, V> {
     pub fn store(self) -> Result<Dataset<K, V>> {
         let format = Typed::new(DatasetFormat::new(self.job.settings.shrink));
         let (stored, plan) = self.with_program(&format, |program| self.job.keep(program))?;
+        self.job.backend.hold(&stored);
         Ok(Dataset::new(stored, &plan))
     }
 

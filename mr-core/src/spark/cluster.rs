@@ -3,7 +3,7 @@
 //! Executors of any later job run all of `main` so far again, and may need any of it.
 
 use std::fs::File;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::thread;
 
 use mr_io::Result;
@@ -18,7 +18,7 @@ use crate::runtime::Runtime;
 pub(super) struct Cluster {
     session: Option<Session>,
     /// Of the scratches and checkpoints where the datasets are.
-    pub owners: Vec<Box<dyn Send>>,
+    pub owners: Vec<Arc<dyn Send + Sync>>,
     /// Each with the name that it has on executors. It has none here, so that a kill leaves nothing.
     pub side_files: Vec<(String, File)>,
 }

@@ -47,6 +47,7 @@ pub(super) fn run(program: &Program<'_>, spark: Option<&Spark>, dir: &Path) -> R
 
 /// The driver and later tasks all read the dataset from the scratch.
 pub(super) fn store(program: &Program<'_>, spark: &Spark) -> Result<(Stored, Plan)> {
+    let mut owner = None;
     let take = || {
         let parent = spark.scratch.as_deref().ok_or_else(|| {
             config_error("`store` on Spark needs a place that all machines share")
@@ -62,7 +63,7 @@ pub(super) fn store(program: &Program<'_>, spark: &Spark) -> Result<(Stored, Pla
         let driver = Driver::new(program, spark)?;
         let kept = SharedScratch::create(parent)?;
         let files = driver.drive(parent, Output::Dataset(&kept))?;
-        cluster::lock().owners.push(Box::new(kept));
+        owner = Some(Arc::new(kept) as _);
         Ok((Figures::of(&driver.context.runtime.finish()), files))
     };
     let (figures, files) = match history::turn(&label(program.settings)) {
@@ -73,7 +74,7 @@ pub(super) fn store(program: &Program<'_>, spark: &Spark) -> Result<(Stored, Pla
     let [records, rejects] =
         [files.records, files.rejects].map(|file| file.map(|file| Arc::new(file.reader()) as _));
     let records = records.expect("some task writes the first part");
-    Ok((Stored { records, rejects, report: figures.report() }, (program.plan)()?))
+    Ok((Stored { records, rejects, report: figures.report(), owner }, (program.plan)()?))
 }
 
 fn publish(program: &Program<'_>, spark: &Spark, dir: &Path) -> Result<Report> {

@@ -120,8 +120,11 @@ impl Backend for OnSpark {
         history::step(label, step, Vec::clone, Ok)
     }
 
-    fn hold(&self, owner: Box<dyn Send>) {
-        cluster::lock().owners.push(owner);
+    /// Executors can repeat a local job.
+    fn hold(&self, dataset: &Stored) {
+        if !self.is_local() {
+            cluster::lock().owners.extend(dataset.owner.clone());
+        }
     }
 
     /// Spark removes it with the application.

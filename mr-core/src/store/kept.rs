@@ -12,14 +12,12 @@ pub(crate) struct KeptFile {
     path: PathBuf,
     len: u64,
     reader: OnceLock<SourceReader>,
-    /// Whatever would remove the file when it is dropped.
-    pub owner: Option<Arc<dyn Send + Sync>>,
 }
 
 impl KeptFile {
     /// It is opened when it is first read, which most tasks on a cluster never do.
     pub fn new(path: PathBuf, len: u64) -> Self {
-        KeptFile { path, len, reader: OnceLock::new(), owner: None }
+        KeptFile { path, len, reader: OnceLock::new() }
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -30,8 +28,13 @@ impl KeptFile {
         })
     }
 
-    /// Once it has one, a local file can be read even if it is removed.
-    pub fn reader(&self) -> Result<&SourceReader> {
+    /// From now on, a local file can be read even if it is removed.
+    pub fn opened(self) -> Result<Self> {
+        self.reader()?;
+        Ok(self)
+    }
+
+    fn reader(&self) -> Result<&SourceReader> {
         if let Some(reader) = self.reader.get() {
             return Ok(reader);
         }

@@ -1,6 +1,6 @@
 use std::sync::Mutex;
 
-use mr_core::input::TextInput;
+use mr_core::input::{MemoryInput, TextInput};
 use mr_core::output::TextOutput;
 use mr_core::{Dataset, ErrorKind, Job};
 
@@ -34,6 +34,24 @@ fn a_rerun_resumes_from_a_checkpoint_unless_its_input_changed() {
     assert_eq!(run(false), ["last"]);
     assert_eq!(at(&dir.join("out/part-r-00000")).read().unwrap(), b"b\t1\n");
     assert!(snapshot(&dir).keys().all(|name| !name.starts_with("kept")));
+}
+
+#[test]
+#[ignore = "needs HDFS"]
+fn chains_take_turns_at_a_checkpoint_and_spare_each_others_datasets() {
+    let (dir, _turn) = new_dir();
+    let new_chain = || Job::new("chain").checkpoint(dir.join("kept"));
+    let store = |job: &Job, number: u8| {
+        job.clone().map(MemoryInput::new(&[number]), |&n, out| out.emit(n, ())).store()
+    };
+    let datasets = [1, 2].map(|number| {
+        let job = new_chain();
+        let dataset = store(&job, number).unwrap();
+        assert_refused(store(&new_chain(), 0).map(drop), ErrorKind::Io, "another run holds");
+        job.clear_checkpoint().map(|()| dataset).unwrap()
+    });
+    assert_eq!(datasets.map(|dataset| dataset.to_vec().unwrap()), [[(1, ())], [(2, ())]]);
+    assert!(snapshot(&dir).is_empty());
 }
 
 #[test]

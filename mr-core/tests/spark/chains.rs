@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use mr_core::input::RowInput;
+use mr_core::input::{MemoryInput, RowInput, TextInput};
 use mr_core::output::TextOutput;
-use mr_core::{Job, Report, Result};
+use mr_core::{Dataset, Job, Report, Result};
 
 use crate::failures::wait_for;
 use crate::jobs::Pair;
@@ -25,6 +25,7 @@ pub fn resumed(site: &Site) {
     assert_eq!(reused, [true, true, true, false]);
     // Its executors go through the finished chain again, and read that one's datasets.
     chain("spark-again", 5, false).unwrap();
+    executors_read_what_the_driver_read(site, &checkpoint);
 
     for (name, step) in [("spark", 3), ("spark-again", 5)] {
         let local = site.path(&format!("local-{step}"));
@@ -33,6 +34,35 @@ pub fn resumed(site: &Site) {
         assert!(files_under(&local) == files_under(&site.path(name)), "{name}");
     }
     println!("ok: a chain that was killed, failed and went on");
+}
+
+/// Executors pass each of these assertions too, after its stage was cleared or made anew.
+fn executors_read_what_the_driver_read(site: &Site, checkpoint: &Path) {
+    let store = |job: &Job, number: u8| -> Result<Dataset<u8, ()>> {
+        let stage =
+            job.clone().map(MemoryInput::new(&[number]), |&n, out| out.emit(n, ())).store()?;
+        assert_eq!(stage.to_vec()?, [(number, ())]);
+        Ok(stage)
+    };
+    let local = |name| site.local("local").checkpoint(site.path(name));
+    for (name, number) in [("cleared", 1), ("replaced", 2)] {
+        let job = local(name);
+        store(&job, number).and_then(|_| job.clear_checkpoint()).unwrap();
+    }
+    let replacing = local("replaced");
+    store(&replacing, 3).unwrap();
+
+    let on_spark = || site.on_spark("retried").checkpoint(checkpoint);
+    for number in [4, 5] {
+        let job = on_spark();
+        store(&job, number).unwrap();
+        let rival = store(&on_spark(), 6).err().expect("one chain at a time");
+        assert!(rival.to_string().contains("another run holds"), "{rival}");
+        let failing = job.map(TextInput::new(site.path("missing")), |_, out| out.emit((), ()));
+        assert!(failing.store().is_err());
+    }
+    on_spark().clear_checkpoint().unwrap();
+    replacing.clear_checkpoint().unwrap();
 }
 
 /// Returns the first output's report.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Owner;
 use crate::map::Plan;
 use crate::runtime::Report;
 use crate::store::ReadAt;
@@ -10,6 +11,7 @@ use crate::store::ReadAt;
 pub(super) struct Stage {
     pub report: Report,
     pub rejects: Option<Arc<dyn ReadAt>>,
+    pub _owner: Option<Owner>,
 }
 
 /// The jobs behind some datasets, oldest first, each once.

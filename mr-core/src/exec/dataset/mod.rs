@@ -51,11 +51,15 @@ pub(crate) struct Stored {
     pub records: Arc<dyn ReadAt>,
     pub rejects: Option<Arc<dyn ReadAt>>,
     pub report: Report,
+    pub owner: Option<Owner>,
 }
 
+/// Whatever removes a dataset's files when it is dropped.
+pub(crate) type Owner = Arc<dyn Send + Sync>;
+
 impl<K: Writable, V: Writable> Dataset<K, V> {
-    pub(crate) fn new(Stored { records, rejects, report }: Stored, plan: &Plan) -> Self {
-        let stage = Arc::new(Stage { report, rejects });
+    pub(crate) fn new(Stored { records, rejects, report, owner }: Stored, plan: &Plan) -> Self {
+        let stage = Arc::new(Stage { report, rejects, _owner: owner });
         let mut lineage = Lineage::of(plan);
         lineage.0.push(Arc::clone(&stage));
         let earlier = plan.dependencies::<Footprint>().flat_map(|footprint| &footprint.sources);
@@ -90,7 +94,7 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
             blocks: Arc::new(records),
             index: index.into(),
             lineage: Arc::default(),
-            stage: Arc::new(Stage { report, rejects: None }),
+            stage: Arc::new(Stage { report, rejects: None, _owner: None }),
             footprint: Arc::new(Footprint { memory: None, sources }),
             records: PhantomData,
         })

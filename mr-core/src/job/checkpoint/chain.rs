@@ -2,30 +2,29 @@
 //!
 //! A stage's code may use any earlier result, such as a counter or a side table, unseen by the engine.
 
-use std::collections::BTreeMap;
-use std::env;
-use std::fmt;
+use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock};
+use std::{env, fmt};
 
 use mr_io::Result;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::claim::{Claim, OpenDir, with_entry};
 use super::receipt::Receipt;
 use crate::Job;
 use crate::commit::CheckpointDir;
 use crate::exec::Settings;
 use crate::map::{Footprint, Plan};
 
-/// Where this process's unfinished chains stand. A program may call `checkpoint` anew for each
-/// stage, and two rounds of a loop must not then be taken for one.
-static LEFT_OFF: Mutex<BTreeMap<PathBuf, History>> = Mutex::new(BTreeMap::new());
+static PROCESS_ARGUMENTS: LazyLock<u128> =
+    LazyLock::new(|| digest_arguments(env::args_os().skip(1)));
 
-/// The directories that this process holds until it exits, since a cluster's tasks go through all
-/// its chains again. With each is the number of stages that finished chains have there.
-static SHARED: Mutex<BTreeMap<PathBuf, (Weak<CheckpointDir>, usize)>> = Mutex::new(BTreeMap::new());
+pub(super) fn digest_arguments(arguments: impl Iterator<Item = OsString>) -> u128 {
+    digest(arguments.collect::<Vec<_>>())
+}
 
 pub(super) fn digest(value: impl Hash) -> u128 {
     let mut hasher = Xxh3::new();
@@ -67,7 +66,7 @@ impl Step {
         let inputs: Vec<_> =
             sources.iter().map(|it| (it.path(), it.size(), it.version())).collect();
         let own = &job.checkpointing;
-        let arguments = own.arguments.clone().unwrap_or_else(|| env::args_os().skip(1).collect());
+        let arguments = own.arguments.unwrap_or_else(|| *PROCESS_ARGUMENTS);
         let settings = (name, reducers, split_size, skip_bad, shrink);
         Step {
             digest: digest((settings, types, plan.outline(), inputs, arguments, &own.keys)),
@@ -78,11 +77,9 @@ impl Step {
 }
 
 #[derive(Clone, Copy, Default)]
-struct History {
+pub(super) struct History {
     digest: u128,
     stages: usize,
-    /// The stages of earlier chains, which are still in the directory.
-    skipped: usize,
     /// After a failure: the digest of the stage that failed, if it was one.
     failed: Option<Option<u128>>,
 }
@@ -97,10 +94,8 @@ impl History {
 pub(super) struct Chain {
     path: PathBuf,
     history: Mutex<(History, Life)>,
-    /// Locked on first use, and let go when the chain succeeds or fails.
-    dir: Mutex<Option<Arc<CheckpointDir>>>,
-    /// The same, for as long as datasets keep it.
-    kept: Mutex<Weak<CheckpointDir>>,
+    /// Made on first use, and given up when the chain succeeds or fails.
+    claim: Mutex<Option<Claim>>,
 }
 
 #[derive(PartialEq)]
@@ -112,50 +107,36 @@ enum Life {
 
 impl Chain {
     pub fn new(path: PathBuf) -> Self {
-        let (dir, kept) = Default::default();
-        Chain { path, history: Mutex::new((History::default(), Life::New)), dir, kept }
+        let history = Mutex::new((History::default(), Life::New));
+        Chain { path, history, claim: Mutex::default() }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn dir(&self) -> Result<Arc<CheckpointDir>> {
-        let mut held = self.dir.lock();
-        let known = held.clone().or_else(|| self.kept.lock().upgrade());
-        let known = known.or_else(|| SHARED.lock().get(&self.path)?.0.upgrade());
-        let dir = known.map_or_else(|| CheckpointDir::lock(&self.path).map(Arc::new), Ok)?;
-        dir.set_finished(false);
-        *self.kept.lock() = Arc::downgrade(&dir);
-        Ok(Arc::clone(held.insert(dir)))
-    }
-
-    /// Lets later chains use the directory too, for as long as the result lives.
-    pub fn share(&self) -> Result<Arc<CheckpointDir>> {
-        let dir = self.dir()?;
-        SHARED.lock().entry(self.path.clone()).or_default().0 = Arc::downgrade(&dir);
-        Ok(dir)
+    pub fn dir(&self) -> Result<Arc<OpenDir>> {
+        let mut held = self.claim.lock();
+        let claim = held.take().map_or_else(|| Claim::new(&self.path), Ok)?;
+        Ok(Arc::clone(&held.insert(claim).0))
     }
 
     /// `None` on an executor, which leaves the directory to the driver.
-    pub fn held_dir(&self) -> Option<Arc<CheckpointDir>> {
-        self.dir.lock().clone()
+    pub fn held_dir(&self) -> Option<Arc<OpenDir>> {
+        self.claim.lock().as_ref().map(|claim| Arc::clone(&claim.0))
     }
 
     pub fn note(&self, step: &Step) {
         self.add(step, !step.is_known);
     }
 
-    /// Returns the stage's number and its key.
+    /// Returns the stage's place in the chain, from 1, and its key.
     pub fn begin(&self, step: &Step) -> (usize, u128) {
-        let history = self.add(step, step.reads_pipe);
-        let number = {
-            let history = &mut self.history.lock().0;
-            history.stages += 1;
-            history.skipped + history.stages
-        };
+        let digest = self.add(step, step.reads_pipe);
+        let history = &mut self.history.lock().0;
+        history.stages += 1;
         // Such a stage runs again, and its result then tells whether later ones must.
-        (number, if step.is_known { history } else { fastrand::u128(..) })
+        (history.stages, if step.is_known { digest } else { fastrand::u128(..) })
     }
 
     pub fn end(&self, receipt: &Receipt) {
@@ -164,21 +145,17 @@ impl Chain {
 
     pub fn fail(&self, stage: Option<&Step>) {
         self.history.lock().0.failed = Some(stage.map(|step| step.digest));
-        *self.dir.lock() = None;
+        *self.claim.lock() = None;
     }
 
     /// Clears the directory, as soon as no dataset needs it.
     pub fn succeed(&self) -> Result<()> {
         if CheckpointDir::exists(&self.path)? {
-            self.dir()?.set_finished(true);
+            self.dir()?.finish();
         }
-        *self.dir.lock() = None;
-        let (history, life) = &mut *self.history.lock();
-        *life = Life::Cleared;
-        if let Some((_, finished)) = SHARED.lock().get_mut(&self.path) {
-            *finished = (history.skipped + history.stages).max(*finished);
-        }
-        LEFT_OFF.lock().remove(&self.path);
+        *self.claim.lock() = None;
+        self.history.lock().1 = Life::Cleared;
+        with_entry(&self.path, |entry| entry.left_off = None);
         Ok(())
     }
 
@@ -190,9 +167,8 @@ impl Chain {
             let goes_on = |left: &History| {
                 left.failed.is_none_or(|stage| stage == Some(step.digest) && left.stages > 1)
             };
-            let skipped = SHARED.lock().get(&self.path).map_or(0, |(_, finished)| *finished);
-            let left = LEFT_OFF.lock().remove(&self.path).filter(goes_on);
-            *history = left.unwrap_or(History { skipped, ..History::default() });
+            let left = with_entry(&self.path, |entry| entry.left_off.take());
+            *history = left.filter(goes_on).unwrap_or_default();
         }
         history.failed = None;
         history.add((step.digest, is_opaque.then(|| fastrand::u128(..))));
@@ -207,7 +183,7 @@ impl Drop for Chain {
             history.failed.get_or_insert(None);
         }
         if *life == Life::Running {
-            LEFT_OFF.lock().insert(self.path.clone(), *history);
+            with_entry(&self.path, |entry| entry.left_off = Some(*history));
         }
     }
 }

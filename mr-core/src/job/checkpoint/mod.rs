@@ -4,6 +4,7 @@
 //! takes the same steps, and reuses each stage whose receipt has the key that it would get now.
 
 mod chain;
+mod claim;
 mod receipt;
 
 use std::ffi::OsString;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use mr_io::location::Location;
 use mr_io::{ErrorKind, Result};
 
-use self::chain::{Chain, Step};
+use self::chain::{Chain, Step, digest_arguments};
 use self::receipt::Receipt;
 use super::Job;
 use crate::commit::CheckpointDir;
@@ -21,14 +22,15 @@ use crate::emit::NEEDS_DIRECTORY;
 use crate::exec::{Program, Settings, Stored, config_error};
 use crate::map::Plan;
 use crate::runtime::Report;
+use crate::store::KeptFile;
 
 /// A job's settings about checkpoints.
 #[derive(Clone, Default)]
 pub(crate) struct Checkpointing {
     chain: Option<Arc<Chain>>,
     keys: Vec<Vec<u8>>,
-    /// `None` is all of the process's.
-    arguments: Option<Arc<[OsString]>>,
+    /// Their digest. `None` is all of the process's.
+    arguments: Option<u128>,
 }
 
 // Keys and arguments may hold secrets.
@@ -62,7 +64,8 @@ impl Job {
     /// The arguments that shape the result, in place of all of the process's. Leave out those that
     /// only set the threads or the memory, and a rerun may change them.
     pub fn checkpoint_args(mut self, arguments: impl IntoIterator<Item: Into<OsString>>) -> Self {
-        self.checkpointing.arguments = Some(arguments.into_iter().map(Into::into).collect());
+        self.checkpointing.arguments =
+            Some(digest_arguments(arguments.into_iter().map(Into::into)));
         self
     }
 
@@ -84,13 +87,18 @@ impl Job {
             return self.backend.run(program, output);
         };
         let plan = || (program.plan)().inspect(|plan| self.note(plan));
-        let published = self.check_output(output).and_then(|()| {
+        let expect = || {
+            CheckpointDir::check_apart(chain.path(), output)?;
+            let dir = &chain.dir()?.files;
+            if dir.has_ended_in(output)? {
+                self.check_output(output)?;
+            }
             // With `overwrite`, a rerun publishes again, and clears it then.
-            let unless_it_overwrites = Some(output).filter(|_| !self.settings.overwrite);
-            self.backend
-                .step("a note of the output", || chain.dir()?.expect(unless_it_overwrites))?;
+            dir.expect(Some(output).filter(|_| !self.settings.overwrite))
+        };
+        let published = self.backend.step("a note of the output", expect).and_then(|()| {
             self.backend.run(&Program { plan: &plan, ..*program }, output).inspect_err(|_| {
-                _ = self.backend.step("a failed output", || chain.dir()?.expect(None));
+                _ = self.backend.step("a failed output", || chain.dir()?.files.expect(None));
             })
         });
         let report = published.inspect_err(|_| chain.fail(None))?;
@@ -108,16 +116,13 @@ impl Job {
     }
 
     fn keep_stage(&self, chain: &Chain, step: &Step, program: &Program<'_>) -> Result<Stored> {
-        let (number, key) = chain.begin(step);
-        // Executors take the driver's number, since they see no chain end.
+        let (place, key) = chain.begin(step);
         let (number, found) = self.backend.step("a look at the checkpoint", || {
-            if !self.backend.is_local() {
-                self.backend.hold(Box::new(chain.share()?));
-            }
             let dir = chain.dir()?;
-            let found = Receipt::find(&dir, number, key, &self.settings.handle)?;
+            let number = dir.number_stage(place, key);
+            let found = Receipt::find(&dir.files, number, key, &self.settings.handle)?;
             if found.is_none() {
-                dir.remove_stage(number)?;
+                dir.files.remove_stage(number)?;
             }
             Ok((number, found))
         })?;
@@ -130,23 +135,28 @@ impl Job {
                 let report =
                     self.backend.run(&Program { settings: &settings, ..*program }, &stage)?;
                 self.backend.step("a stage's receipt", || {
+                    let dir = &chain.dir()?.files;
                     if report.counters.named_output_records > 0 {
-                        chain.dir()?.discard_stage(number)?;
+                        dir.discard_stage(number)?;
                         return Err(config_error(NEEDS_DIRECTORY));
                     }
-                    Receipt::write(&*chain.dir()?, number, key, &report)
+                    Receipt::write(dir, number, key, &report)
                 })
             },
             Ok,
         )?;
         chain.end(&receipt);
-        // An open local file outlives its name. Any other keeps the directory from being cleared.
-        let is_local = self.backend.is_local() && Location::parse(&stage)?.local().is_some();
-        let mut stored = receipt.open(&stage, |file| match is_local {
-            // If this fails, so does the first read.
-            true => _ = file.reader(),
-            false => file.owner = chain.held_dir().map(|dir| dir as _),
-        });
+        let (is_local, dir) = (self.backend.is_local(), chain.held_dir());
+        let mut stored = if is_local && dir.is_none() && !receipt.describes(&stage, None) {
+            // An executor cannot see the driver's own disk, or a stage that has been cleared since.
+            // It repeats the job, as it does any local one that stores.
+            self.backend.store(program)?.0
+        } else if is_local && Location::parse(&stage)?.local().is_some() {
+            // An open local file outlives its name.
+            receipt.open(&stage, KeptFile::opened)?
+        } else {
+            Stored { owner: dir.map(|dir| dir as _), ..receipt.open(&stage, Ok)? }
+        };
         stored.report.is_reused = is_reused;
         tracing::info!(name = stored.report.name, number, is_reused, "stage kept");
         Ok(stored)
@@ -163,7 +173,7 @@ impl Checkpointing {
             Err(error)
                 if error.kind() == ErrorKind::OutputExists
                     && CheckpointDir::exists(chain.path())?
-                    && chain.dir()?.has_ended_in(output)? =>
+                    && chain.dir()?.files.has_ended_in(output)? =>
             {
                 chain.succeed()?;
                 Err(error

@@ -82,10 +82,13 @@ impl Receipt {
             return Ok(None);
         };
         let (receipt, signal) = (decode::<Receipt>(bytes)?, Signal::new(handle.clone()));
-        let stage = CheckpointDir::stage(dir.path(), number);
-        let files = Files::read(&stage, &receipt.figures.report(), Some(&signal));
-        signal.check()?;
-        Ok(files.is_ok_and(|files| files == receipt.files).then_some(receipt))
+        let is_whole = receipt.describes(&CheckpointDir::stage(dir.path(), number), Some(&signal));
+        signal.check().map(|()| is_whole.then_some(receipt))
+    }
+
+    /// Whether its files are those at `stage`. Only with a `signal` are the records read too.
+    pub fn describes(&self, stage: &Path, signal: Option<&Signal>) -> bool {
+        Files::read(stage, &self.figures.report(), signal).is_ok_and(|files| files == self.files)
     }
 
     /// All that a later stage can learn from this one, and that every run has alike.
@@ -94,17 +97,16 @@ impl Receipt {
         (&self.files, user_counters, counters.map_input_records, counters.map_output_records)
     }
 
-    /// `hold` keeps each file from being lost when the checkpoint is cleared.
-    pub fn open(&self, stage: &Path, hold: impl Fn(&mut KeptFile)) -> Stored {
-        let open = |name, (len, _)| -> Arc<dyn ReadAt> {
-            let mut file = KeptFile::new(stage.join(name), len);
-            hold(&mut file);
-            Arc::new(file)
+    /// The stage as a dataset, each of whose files goes through `prepare`.
+    pub fn open(&self, stage: &Path, prepare: fn(KeptFile) -> Result<KeptFile>) -> Result<Stored> {
+        let open = |name, (len, _)| -> Result<Arc<dyn ReadAt>> {
+            Ok(Arc::new(prepare(KeptFile::new(stage.join(name), len))?))
         };
-        Stored {
-            records: open(RECORDS, self.files.records),
-            rejects: self.files.rejects.map(|rejects| open(REJECTS, rejects)),
+        Ok(Stored {
+            records: open(RECORDS, self.files.records)?,
+            rejects: self.files.rejects.map(|rejects| open(REJECTS, rejects)).transpose()?,
             report: self.figures.report(),
-        }
+            owner: None,
+        })
     }
 }
