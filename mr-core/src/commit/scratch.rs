@@ -1,6 +1,6 @@
 //! Files that the processes of a job on a cluster pass to each other.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use mr_io::Result;
@@ -22,7 +22,7 @@ pub(crate) enum SharedScratch {
 impl SharedScratch {
     /// Where the scratch of a job goes if its `output` is remote: beside it, or inside it on S3.
     #[cfg(feature = "cli")]
-    pub(crate) fn by_remote(output: &Path) -> Option<PathBuf> {
+    pub(crate) fn by_remote(output: &Path) -> Option<std::path::PathBuf> {
         match Storage::of(output).ok()? {
             Storage::Rename(_, path) => path.parent().map(Path::to_owned),
             #[cfg(feature = "s3")]
