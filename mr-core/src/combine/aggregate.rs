@@ -34,6 +34,7 @@ pub(crate) trait Accumulate<V: Writable>: Sync {
 /// Summarises the values of a key, with a state that need not be a value: a mean, or the top few.
 ///
 /// Each mapper folds its values into a state, and the reducer merges the states in input order.
+/// It may also add a value that no mapper folded.
 /// The result must not depend on where the values were cut into states.
 pub trait Aggregate<V: Writable>: Send + Sync {
     /// What is kept for a key, and shuffled.
@@ -65,6 +66,35 @@ pub trait Aggregate<V: Writable>: Send + Sync {
 
 pub(crate) struct Aggregating<A>(pub Arc<A>);
 
+/// Where [`shuffles_values`], one of these leads what the shuffle holds.
+const VALUE: u8 = 0;
+const STATE: u8 = 1;
+
+/// Whether a value that met no other is shuffled as it is, since its state would need the heap.
+const fn shuffles_values<V: Writable, A: Aggregate<V>>() -> bool {
+    A::EXACT && std::mem::needs_drop::<A::State>()
+}
+
+impl<A> Aggregating<A> {
+    /// Takes in the next of the things that the shuffle holds for a key.
+    #[inline(always)]
+    pub fn take<V: Writable>(&self, state: &mut Option<A::State>, shuffled: &[u8]) -> Result<()>
+    where
+        A: Aggregate<V>,
+    {
+        let input = &mut Reader::new(shuffled);
+        if shuffles_values::<V, A>() && u8::read(input)? == VALUE {
+            self.0.add(state.get_or_insert_default(), V::read(input)?);
+            return Ok(());
+        }
+        match (state, <A::State as Writable>::read(input)?) {
+            (Some(state), later) => self.0.merge(state, later),
+            (none, first) => *none = Some(first),
+        }
+        Ok(())
+    }
+}
+
 impl<V: Writable, A: Aggregate<V>> Accumulate<V> for Aggregating<A> {
     type State = A::State;
 
@@ -89,11 +119,18 @@ impl<V: Writable, A: Aggregate<V>> Accumulate<V> for Aggregating<A> {
 
     #[inline(always)]
     fn write(&self, state: A::State, out: &mut Vec<u8>) -> Result<()> {
+        if shuffles_values::<V, A>() {
+            out.push(STATE);
+        }
         <A::State as Writable>::write(&state, out)
     }
 
     #[inline(always)]
     fn write_alone(&self, value: &V::At<'_>, out: &mut Vec<u8>) -> Result<()> {
+        if shuffles_values::<V, A>() {
+            out.push(VALUE);
+            return V::write(value, out);
+        }
         // An aggregate takes values whole, so this one is copied through its bytes.
         let start = out.len();
         V::write(value, out)?;

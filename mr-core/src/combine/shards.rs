@@ -68,7 +68,10 @@ impl<'s, S: Default> Batches<'s, S> {
         outlet: &mut Outlet<'_, K, impl Accumulate<V, State = S>>,
     ) -> Result<()> {
         let batch = &mut self.waiting[shard];
-        self.shards.0[shard].lock().apply(batch, outlet)?;
+        let mut table = self.shards.0[shard].lock();
+        batch.fetch::<K, S>(&table.keys);
+        table.apply(batch, outlet)?;
+        drop(table);
         batch.clear(2 * BATCH_SIZE);
         Ok(())
     }

@@ -99,7 +99,8 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Tables<K, V> for AllTables<'_, K
             shared: self.shards.as_ref().map(Batches::new),
             outlet: self.outlet(),
             table: Table::new(self.model.sibling(0), limit, TRIAL_KEYS),
-            pending: Pending::default(),
+            pending: Box::default(),
+            fetched: Box::default(),
             batch_size: self.budget.staging_size(),
             batch_len: match self.budget.combiner {
                 CombinerUse::Every(records) => records.min(PROBE_BATCH),
@@ -132,7 +133,9 @@ struct CombiningSink<'a, 's, K: SortKey, V: Writable, A: Accumulate<V>> {
     shared: Option<Batches<'a, A::State>>,
     outlet: Outlet<'s, K, A>,
     table: Table<A::State>,
-    pending: Pending,
+    pending: Box<Pending>,
+    /// The batch before, whose slots arrive from memory while the mapper fills this one.
+    fetched: Box<Pending>,
     batch_size: usize,
     /// Under [`PROBE_BATCH`] if the table is to be emptied after each batch.
     batch_len: usize,
@@ -147,15 +150,24 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, '_, K, V, A> {
         next.push_key(key, |out| accumulator.write_alone(value, out))
     }
 
-    /// Applies the pending records, of which the last starts at `last`.
+    /// Ends a batch, whose last record starts at `last`.
     #[inline(never)]
-    fn apply_after(&mut self, last: usize) -> Result<()> {
+    fn end_batch(&mut self, last: usize) -> Result<()> {
         self.budget.check_emitted(self.pending.size() - last)?;
-        self.apply_pending()
+        self.advance()?;
+        let may_wait = self.outlet.bypass == 0 && self.fetched.size() <= 2 * self.batch_size;
+        if may_wait { Ok(()) } else { self.advance() }
     }
 
+    fn apply_all(&mut self) -> Result<()> {
+        self.advance().and_then(|()| self.advance())
+    }
+
+    /// Fetches for the pending records, and applies those that were fetched before.
     #[inline(never)]
-    fn apply_pending(&mut self) -> Result<()> {
+    fn advance(&mut self) -> Result<()> {
+        self.pending.fetch::<K, _>(&self.table.keys);
+        std::mem::swap(&mut self.pending, &mut self.fetched);
         if self.pending.is_empty() {
             return Ok(());
         }
@@ -164,7 +176,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, '_, K, V, A> {
             self.apply_to_hot_keys()?;
             empties |= self.records % HOT_RECORDS < PROBE_BATCH as u64 || self.table.heap > 1 << 20;
         } else {
-            self.table.apply(&mut self.pending, &mut self.outlet)?;
+            self.table.apply(&self.pending, &mut self.outlet)?;
         }
         self.pending.clear(4 * self.batch_size);
         // What the table holds comes before the records that will go past it.
@@ -178,9 +190,9 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, '_, K, V, A> {
             return Ok(());
         };
         let mut slots = [0; PROBE_BATCH];
-        let found = pending.find_near_home::<K, _>(&table.keys, &mut slots);
+        let found = pending.find_near_home(&table.keys, &mut slots);
         for record in pending.select(found) {
-            let state = table.keys.state_at(slots[record.index]);
+            let state = table.keys.state_mut(slots[record.index]);
             table.heap += outlet.accumulator.add(state, record.value, &mut outlet.scratch)?;
         }
         pending.select(!found).try_for_each(
@@ -190,14 +202,19 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> CombiningSink<'_, '_, K, V, A> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.apply_pending()?;
+        self.apply_all()?;
         self.shared.iter_mut().try_for_each(|shared| shared.flush(&mut self.outlet))?;
         self.table.drain(&mut self.outlet)
     }
 
     /// Values with different tags must not be combined.
     fn flush_if_tagged(&mut self) -> Result<()> {
-        if self.outlet.next.encoder.layout.is_tagged() { self.flush() } else { Ok(()) }
+        if !self.outlet.next.encoder.layout.is_tagged() {
+            return Ok(());
+        }
+        self.apply_all()?;
+        self.table.bypass_unless_combining(&mut self.outlet);
+        self.flush()
     }
 }
 
@@ -216,7 +233,7 @@ impl<K: SortKey, V: Writable, A: Accumulate<V>> Sink<K, V> for CombiningSink<'_,
         if self.pending.len() < self.batch_len && self.pending.size() < self.batch_size {
             Ok(())
         } else {
-            self.apply_after(start)
+            self.end_batch(start)
         }
     }
 

@@ -57,39 +57,41 @@ impl<S: Default> Table<S> {
         Table { keys, heap: 0, records: 0, limit, trial_keys, memory: None }
     }
 
-    /// Adds the pending records, after emptying it if it has no room for them.
+    /// Adds records that have been fetched, after emptying it if it has no room for them.
     #[inline(always)]
     pub fn apply<K: SortKey, V: Writable>(
         &mut self,
-        pending: &mut Pending,
+        pending: &Pending,
         outlet: &mut Outlet<'_, K, impl Accumulate<V, State = S>>,
     ) -> Result<()> {
         let mut has_room = self.make_room(pending.size(), outlet.shuffles)?;
         if !has_room {
-            outlet.bypass += if self.combines() { 0 } else { 8 * self.records };
+            self.bypass_unless_combining(outlet);
             self.drain(outlet)?;
             has_room = self.make_room(pending.size(), outlet.shuffles)?;
         }
         let (accumulator, Table { keys, heap, records, .. }) = (outlet.accumulator, &mut *self);
         *records += pending.len() as u64;
-        pending.lookups::<K, _>(keys).try_for_each(
-            #[inline(always)]
-            |Lookup { probe, long_name, value, .. }| {
-                let (state, is_new) = keys.entry(probe, long_name);
-                if !is_new && !accumulator.is_full(state) {
-                    *heap += accumulator.add(state, value, &mut outlet.scratch)?;
-                    return Ok(());
-                }
-                let (started, taken) = accumulator.start(value)?;
-                *heap += taken;
-                let full = std::mem::replace(state, started);
-                if is_new {
-                    Ok(())
-                } else {
-                    probe.with_name(long_name, |name| outlet.pass_on(name, full))
-                }
-            },
-        )?;
+        let mut add = |(state, is_new): (&mut S, bool),
+                       Lookup { probe, long_name, value, .. }: Lookup<'_>| {
+            if !is_new && !accumulator.is_full(state) {
+                *heap += accumulator.add(state, value, &mut outlet.scratch)?;
+                return Ok(());
+            }
+            let (started, taken) = accumulator.start(value)?;
+            *heap += taken;
+            let full = std::mem::replace(state, started);
+            if is_new { Ok(()) } else { probe.with_name(long_name, |it| outlet.pass_on(it, full)) }
+        };
+        let mut slots = [0; PROBE_BATCH];
+        let found = pending.find_near_home(keys, &mut slots);
+        pending.fetch_far(keys, !found);
+        for record in pending.select(found) {
+            add((keys.state_mut(slots[record.index]), false), record)?;
+        }
+        for record in pending.select(!found) {
+            add(keys.entry(record.probe, record.long_name), record)?;
+        }
         if has_room { Ok(()) } else { self.drain(outlet) }
     }
 
@@ -99,6 +101,11 @@ impl<S: Default> Table<S> {
     ) -> Result<()> {
         (self.heap, self.records) = (0, 0);
         self.keys.drain(|name, state| outlet.pass_on(name, state))
+    }
+
+    /// Before it is emptied: if it did not pay, the next records go past the tables.
+    pub fn bypass_unless_combining<K: SortKey, A>(&self, outlet: &mut Outlet<'_, K, A>) {
+        outlet.bypass = outlet.bypass.max(if self.combines() { 0 } else { 16 * self.records });
     }
 
     /// Whether it has taken half as many records again as it has keys.

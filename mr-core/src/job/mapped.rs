@@ -14,7 +14,7 @@ use crate::combine::{Aggregate, Aggregating, Combining, Sum, Summable};
 use crate::emit::{Emitter, Outcome};
 use crate::exec::{Dataset, Execution, Grouping, MapOnly, MapReduce, MapShuffle, ShuffleOptions};
 use crate::map::{self, Input, Inputs, MapTask, Mapper};
-use crate::reduce::{self, Group, Merging, Reducer, ReducerSource, SortedStream};
+use crate::reduce::{self, Group, Merging, Raw, Reducer, ReducerSource, SortedStream};
 use crate::runtime::Report;
 use crate::shuffle::KeyComparator;
 
@@ -326,16 +326,17 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
             options.combiners.push(Box::new(Aggregating(Arc::clone(&aggregate))));
             (options.commutative, options.may_round) = (A::COMMUTATIVE, !A::EXACT);
         });
-        combining.reduce_from::<A::State, X, Y>(reduce::Stateless(
+        let aggregating = Aggregating(aggregate);
+        combining.reduce_from::<Raw, X, Y>(reduce::Stateless(
             #[inline(always)]
-            move |key: K::At<'_>,
-                  group: &mut Group<'_, K, A::State>,
-                  out: &mut Emitter<'_, X, Y>| {
-                let mut states = group.values();
+            move |key: K::At<'_>, group: &mut Group<'_, K, Raw>, out: &mut Emitter<'_, X, Y>| {
+                let mut state = None;
+                while let Some(shuffled) = group.next_value() {
+                    aggregating.take::<V>(&mut state, shuffled)?;
+                }
                 // There is none only if reading failed, which fails the job.
-                let Some(mut state) = states.next() else { return Ok(()) };
-                states.for_each(|later| aggregate.merge(&mut state, later));
-                then(key, aggregate.finish(state)?, out).into_result()
+                let Some(state) = state else { return Ok(()) };
+                then(key, aggregating.0.finish(state)?, out).into_result()
             },
         ))
     }

@@ -17,6 +17,7 @@ use mr_io::key::KeyReader;
 use mr_io::scan::load_short;
 use mr_io::{Result, SortKey};
 
+use self::pending::bits;
 use crate::memory::{PagedVec, Pages, extend};
 use crate::prefetch::prefetch;
 
@@ -173,6 +174,13 @@ impl<S: Default> KeyTable<S> {
         prefetch(home.wrapping_add(2).wrapping_byte_sub(1));
     }
 
+    /// Asks for the slots after those of [`Self::fetch_slot`], where most other searches end.
+    #[inline(always)]
+    fn fetch_far(&self, probe: &Probe) {
+        let far = self.slots.as_ptr().wrapping_add(self.home(probe.hash) + 2).cast::<u8>();
+        (0..3).for_each(|line| prefetch(far.wrapping_add(32 + 64 * line)));
+    }
+
     /// Asks for the name that a long key will most likely be compared with.
     #[inline(always)]
     fn fetch_long_name(&self, probe: &Probe) {
@@ -216,9 +224,10 @@ impl<S: Default> KeyTable<S> {
         // From the top down, a key's new place is among the slots that were emptied already. The
         // few for which it is not wait until all are.
         let mut late = Vec::new();
-        for from in (0..old_count).rev() {
-            let slot = std::mem::take(&mut self.slots[from]);
-            if slot.tail != 0 {
+        for start in (0..old_count).step_by(64).rev() {
+            for below in bits(self.used(start..old_count).reverse_bits()) {
+                let from = start + 63 - below;
+                let slot = std::mem::take(&mut self.slots[from]);
                 let home = self.home(self.hash_of(&slot));
                 let above = if home >= from { &mut self.slots[home..] } else { &mut [] };
                 match above.iter_mut().find(|place| place.tail == 0) {
@@ -236,6 +245,13 @@ impl<S: Default> KeyTable<S> {
         }
     }
 
+    /// A bit for each of the first 64 of `slots` that is used. A branch on each would be a coin toss.
+    #[inline(always)]
+    fn used(&self, slots: std::ops::Range<usize>) -> u64 {
+        let block = &self.slots[slots.start..slots.end.min(slots.start + 64)];
+        block.iter().rfold(0, |used, slot| used << 1 | u64::from(slot.tail != 0))
+    }
+
     #[inline(always)]
     fn hash_of(&self, slot: &Slot<S>) -> u64 {
         select_unpredictable(
@@ -248,9 +264,11 @@ impl<S: Default> KeyTable<S> {
     /// Empties the names and states into `take`, in no particular order.
     pub fn drain<E>(&mut self, mut take: impl FnMut(&[u8], S) -> Result<(), E>) -> Result<(), E> {
         if std::mem::take(&mut self.len) > 0 {
-            for slot in self.slots.iter_mut().filter(|slot| slot.tail != 0) {
-                let Slot { head, tail, state } = std::mem::take(slot);
-                with_name(&self.long_names, head, tail, |name| take(name, state))?;
+            for start in (0..self.slots.len()).step_by(64) {
+                for index in bits(self.used(start..self.slots.len())) {
+                    let Slot { head, tail, state } = std::mem::take(&mut self.slots[start + index]);
+                    with_name(&self.long_names, head, tail, |name| take(name, state))?;
+                }
             }
         }
         self.long_names = PagedVec::new_in(Pages);
@@ -266,7 +284,12 @@ impl<S: Default> KeyTable<S> {
     }
 
     #[inline(always)]
-    pub fn state_at(&mut self, slot: usize) -> &mut S {
+    pub fn state(&self, slot: usize) -> &S {
+        &self.slots[slot].state
+    }
+
+    #[inline(always)]
+    pub fn state_mut(&mut self, slot: usize) -> &mut S {
         &mut self.slots[slot].state
     }
 

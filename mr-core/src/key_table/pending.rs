@@ -51,14 +51,17 @@ impl Default for Pending {
 }
 
 impl Pending {
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -124,18 +127,19 @@ impl Pending {
         table: &KeyTable<S>,
     ) -> impl Iterator<Item = Lookup<'_>> + use<'_, K, S> {
         self.fetch::<K, S>(table);
+        self.fetch_long_names(table);
         self.select(u64::MAX)
     }
 
-    /// Returns a bit for each key that a table in the cache has, and sets its slot. A few that are
-    /// far from their home are missed.
+    /// Returns a bit for each key that the table has, and sets its slot. Those that are far from
+    /// their home are missed. The keys must have been [fetched](Self::fetch).
     #[inline(always)]
-    pub fn find_near_home<K: SortKey, S: Default>(
-        &mut self,
+    pub fn find_near_home<S: Default>(
+        &self,
         table: &KeyTable<S>,
         slots: &mut [usize; PROBE_BATCH],
     ) -> u64 {
-        self.fetch::<K, S>(table);
+        self.fetch_long_names(table);
         let mut found = 0;
         for (index, (waiting, slot)) in self.waiting[..self.len].iter().zip(&mut *slots).enumerate()
         {
@@ -152,12 +156,22 @@ impl Pending {
         found
     }
 
+    /// Asks for the slots further from the homes of the keys with these bits.
+    #[inline(always)]
+    pub fn fetch_far<S: Default>(&self, table: &KeyTable<S>, mask: u64) {
+        bits(self.held(mask)).for_each(|index| table.fetch_far(&self.waiting[index].probe));
+    }
+
+    #[inline(always)]
+    fn held(&self, mask: u64) -> u64 {
+        mask & u64::MAX.unbounded_shr((PROBE_BATCH - self.len) as u32)
+    }
+
     /// The keys with these bits, with equal ones in their order. The long ones come last: a branch
     /// on the length can then be predicted, and their names have time to be fetched.
     #[inline(always)]
     pub fn select(&self, mask: u64) -> impl Iterator<Item = Lookup<'_>> {
-        let mask = mask & u64::MAX.unbounded_shr((PROBE_BATCH - self.len) as u32);
-        let (bytes, waiting) = (&self.bytes[..], &self.waiting);
+        let (mask, bytes, waiting) = (self.held(mask), &self.bytes[..], &self.waiting);
         let (mut inline, mut long) = (mask & !self.long, mask & self.long);
         std::iter::from_fn(
             #[inline(always)]
@@ -187,11 +201,15 @@ impl Pending {
     /// A fetch holds up all behind it until its address is translated, so the loops are kept short:
     /// the processor then has many in view at once.
     #[inline(never)]
-    fn fetch<K: SortKey, S: Default>(&mut self, table: &KeyTable<S>) {
+    pub fn fetch<K: SortKey, S: Default>(&mut self, table: &KeyTable<S>) {
         if !self.is_probed {
             self.probe::<K, S>(table);
         }
         self.waiting[..self.len].iter().for_each(|waiting| table.fetch_slot(&waiting.probe));
+    }
+
+    #[inline(always)]
+    fn fetch_long_names<S: Default>(&self, table: &KeyTable<S>) {
         bits(self.long).for_each(|index| table.fetch_long_name(&self.waiting[index].probe));
     }
 
@@ -225,6 +243,6 @@ fn take_lowest(mask: &mut u64) -> Option<usize> {
 }
 
 #[inline(always)]
-fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || take_lowest(&mut mask))
 }

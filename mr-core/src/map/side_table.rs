@@ -214,16 +214,22 @@ impl<R> Waiting<R> {
         visit: &mut impl FnMut(u64, Result<(R, Option<V::At<'a>>)>) -> Result<()>,
     ) -> Result<()> {
         const ABSENT: usize = usize::MAX;
-        let mut values = [ABSENT; PROBE_BATCH];
-        self.keys.lookups::<K, _>(&side.lookups.table).for_each(
-            #[inline(always)]
-            |Lookup { index, probe, long_name, .. }| {
-                values[index] = *side.lookups.table.get(probe, long_name).unwrap_or(&ABSENT);
-                let bytes = side.lookups.values.as_ptr().wrapping_add(values[index]);
-                prefetch(bytes);
-                prefetch(bytes.wrapping_add(16));
-            },
-        );
+        let (Lookups { table, values: bytes, .. }, mut values) = (&side.lookups, [0; PROBE_BATCH]);
+        self.keys.fetch::<K, _>(table);
+        let found = self.keys.find_near_home(table, &mut values);
+        self.keys.fetch_far(table, !found);
+        let fetched = |value: usize| {
+            prefetch(bytes.as_ptr().wrapping_add(value));
+            prefetch(bytes.as_ptr().wrapping_add(value).wrapping_add(16));
+            value
+        };
+        // Where a key was missed, this fetches another's value.
+        for slot in &mut values[..self.keys.len()] {
+            *slot = fetched(*table.state(*slot));
+        }
+        for Lookup { index, probe, long_name, .. } in self.keys.select(!found) {
+            values[index] = fetched(*table.get(probe, long_name).unwrap_or(&ABSENT));
+        }
         self.keys.clear(1 << 17);
         for ((offset, record), &value) in self.records.drain(..).zip(&values) {
             let value = if value == ABSENT { None } else { Some(side.value_at(value)?) };

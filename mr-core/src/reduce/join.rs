@@ -30,6 +30,7 @@ impl Writable for Raw {
         Ok(())
     }
 
+    #[inline]
     fn read<'a>(input: &mut Reader<'a>) -> Result<&'a [u8]> {
         input.take(input.rest().len())
     }
