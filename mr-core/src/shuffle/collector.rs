@@ -9,7 +9,7 @@ use super::frame::{PADDING, begin_frame, end_frame};
 use super::range::ENTRY_COST;
 use super::shared::{Shuffle, Shuffles};
 
-/// The size of a shuffle's first chunks, so that a small job does not pay for huge pages.
+/// The size of a shuffle's first chunks, so that a small input does not pay for huge pages.
 const EARLY_CHUNK: usize = 512 << 10;
 /// The staging buffer always has this much room.
 const STAGING_SLACK: usize = 64;
@@ -171,8 +171,11 @@ impl<'s> Collector<'s> {
         if runtime.budget.shrink > 1 && held > runtime.budget.scaled(runtime.budget.memory / 2) {
             shuffle.spill(runs)?;
         }
-        let capacity =
-            if runs == 0 && held < 2 * usual { usual.min(EARLY_CHUNK) } else { usual }.max(least);
+        // Named outputs may be small whatever the input.
+        let is_large =
+            || self.checks_size && runtime.report.lock().counters.bytes_read > 4 * usual as u64;
+        let is_early = runs == 0 && held < 2 * usual && !is_large();
+        let capacity = if is_early { usual.min(EARLY_CHUNK) } else { usual }.max(least);
         let emptied = || {
             // When another job wants the memory, empty chunks are given back instead.
             let (allowance, used) = runtime.account.allowance_and_use();

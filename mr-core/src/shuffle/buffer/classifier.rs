@@ -133,12 +133,7 @@ impl Classifier {
 
     fn add_word_node<'k>(&mut self, node: Unmade<'k>, unmade: &mut VecDeque<Unmade<'k>>) {
         let Unmade { mut keys, depth, mut before } = node;
-        // A few outliers would crowd all other bounds into a few cells.
-        let usual = &keys[keys.len() / 128..keys.len() - keys.len() / 128];
-        let [least, most] =
-            [usual.first(), usual.last()].map(|key| key.map_or(0, |key| word_at(key, depth)));
-        let cell_bits = (keys.len().max(1).ilog2() + 4).min(MAX_CELL_BITS);
-        let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(cell_bits);
+        let (least, most, shift) = spread(keys, depth);
         // The first and the last cell take the words outside the usual bounds.
         let base = (least >> shift).saturating_sub(1);
         let last = (most >> shift) - base + 1;
@@ -243,6 +238,24 @@ impl Node {
         let own = record.key().get(self.depth.into()..).unwrap_or_default();
         (own[..own.len().min(shared.len())].cmp(shared) as isize + 1) as usize
     }
+}
+
+/// The least and greatest word that a node's cells cover, and the shift from a word to its cell.
+///
+/// Outliers would crowd all other bounds into a few cells, as the shorter numbers of a key do. So
+/// some are left out at either end: as many as makes the most cells differ.
+fn spread(keys: &[Vec<u8>], depth: usize) -> (u64, u64, u32) {
+    let words: Vec<_> = keys.iter().map(|key| word_at(key, depth)).collect();
+    let cell_bits = (words.len().max(1).ilog2() + 4).min(MAX_CELL_BITS);
+    let outliers = [4, 16, 128].map(|share| words.len() / share);
+    let choices = outliers.iter().flat_map(|&low| outliers.map(|high| low..words.len() - high));
+    let spreads = choices.filter_map(|usual| {
+        let (&least, &most) = words[usual.clone()].first().zip(words[usual.clone()].last())?;
+        let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(cell_bits);
+        let cells = words[usual].chunk_by(|a, b| a >> shift == b >> shift).count();
+        Some((cells, (least, most, shift)))
+    });
+    spreads.max_by_key(|&(cells, _)| cells).unwrap_or_default().1
 }
 
 fn word_at(key: &[u8], depth: usize) -> u64 {

@@ -91,6 +91,8 @@ impl Splitters {
         range_of_frame: &mut Vec<u16>,
         spares: &Spares,
     ) -> Result<impl Iterator<Item = u64>> {
+        // Taken at once, it is the one that this thread has just put back, and so in its cache.
+        let mut spare = spares.buffers.lock().pop().filter(|it| it.len() == chunk.capacity());
         // Each is a count of records above a count of bytes, so that one addition makes both.
         let mut sizes = vec![0_u64; self.ranges()];
         range_of_frame.clear();
@@ -119,11 +121,11 @@ impl Splitters {
         starts[self.ranges()] = starts[0];
 
         if !is_in_order {
-            let spare = spares.buffers.lock().pop().filter(|spare| spare.len() == chunk.capacity());
             let mut target = spare.map_or_else(|| spares.slabs.buffer(chunk.capacity()), Ok)?;
             scatter(chunk, range_of_frame, &mut starts.clone(), &mut target);
-            spares.buffers.lock().push(std::mem::replace(&mut chunk.bytes, target));
+            spare = Some(std::mem::replace(&mut chunk.bytes, target));
         }
+        spares.buffers.lock().extend(spare);
         chunk.range_starts = starts;
         chunk.last_range = first.checked_sub(1).unwrap_or(self.ranges() - 1);
         Ok(sizes.into_iter().map(|size| size >> 32))
