@@ -30,6 +30,29 @@ pub fn borrow_for_batch(bytes: usize) -> Result<()> {
     if LENDER.is_set() { LENDER.with(|lender| lender.lend_for_batch(bytes)) } else { Ok(()) }
 }
 
+/// A smaller buffer is as quick to get from the allocator.
+#[cfg(feature = "parquet")]
+const LEAST_SPARE: usize = 32 << 10;
+
+/// `len` bytes of any value, if possible from a buffer that this thread has [recycled](recycle).
+/// New memory costs a page fault for each 4 KiB.
+#[cfg(feature = "parquet")]
+pub(crate) fn buffer(len: usize) -> Vec<u8> {
+    let asks = len >= LEAST_SPARE && LENDER.is_set();
+    let Some(mut spare) = asks.then(|| LENDER.with(|it| it.take_spare(len))).flatten() else {
+        return vec![0; len];
+    };
+    spare.resize(len, 0);
+    spare
+}
+
+#[cfg(feature = "parquet")]
+pub(crate) fn recycle(buffer: Vec<u8>) {
+    if buffer.capacity() >= LEAST_SPARE && LENDER.is_set() {
+        LENDER.with(|lender| lender.keep_spare(buffer));
+    }
+}
+
 /// A file with no name in the job's temporary directory, for what does not fit any loan.
 #[cfg(feature = "parquet")]
 pub(crate) fn temp_file() -> Result<std::fs::File> {
@@ -47,6 +70,11 @@ pub trait Lender {
     fn lend_for_batch(&self, bytes: usize) -> Result<()>;
 
     fn temp_file(&self) -> Result<std::fs::File>;
+
+    /// One of the buffers that it kept, with room for `len` bytes and not many more.
+    fn take_spare(&self, len: usize) -> Option<Vec<u8>>;
+
+    fn keep_spare(&self, buffer: Vec<u8>);
 }
 
 // A loan belongs to the thread that waits for it, and threads may take turns on one reader.

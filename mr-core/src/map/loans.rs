@@ -13,6 +13,7 @@ use mr_io::Result;
 use mr_io::lender::Lender;
 use parking_lot::Mutex;
 
+use super::spares::Spares;
 use crate::memory::Reservation;
 use crate::os;
 use crate::runtime::{Runtime, Signal, Step, Wait};
@@ -89,7 +90,8 @@ impl Loans {
         await_turn: &'b dyn Fn(u64) -> Result<()>,
     ) -> Borrower<'b> {
         let (morsel, batch, is_renewed) = Default::default();
-        Borrower { loans: self, shuffles, await_turn, morsel, batch, is_renewed }
+        let spares = RefCell::new(Spares::new(&shuffles.named.runtime));
+        Borrower { loans: self, shuffles, await_turn, morsel, batch, is_renewed, spares }
     }
 }
 
@@ -102,6 +104,7 @@ pub(crate) struct Borrower<'b> {
     pub(super) morsel: Cell<u64>,
     batch: RefCell<Option<Loan>>,
     is_renewed: Cell<bool>,
+    spares: RefCell<Spares>,
 }
 
 impl Borrower<'_> {
@@ -136,6 +139,14 @@ impl Borrower<'_> {
 impl Lender for Borrower<'_> {
     fn temp_file(&self) -> Result<std::fs::File> {
         crate::os::unnamed_file(&self.shuffles.named.runtime.temp_dir)
+    }
+
+    fn take_spare(&self, len: usize) -> Option<Vec<u8>> {
+        self.spares.borrow_mut().take(len)
+    }
+
+    fn keep_spare(&self, buffer: Vec<u8>) {
+        self.spares.borrow_mut().keep(buffer);
     }
 
     fn lend(&self, bytes: usize) -> Result<Box<dyn Any + Send + Sync>> {

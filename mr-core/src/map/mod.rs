@@ -9,6 +9,7 @@ mod rejects;
 mod sample;
 mod segments;
 mod side_table;
+mod spares;
 
 pub(crate) use input::{Input, MapInput, Plannable, SharedTask};
 pub(crate) use loans::Borrower;

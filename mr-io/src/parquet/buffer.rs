@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::lender;
+
 /// How far past its contents a buffer can be read and written.
 pub const PADDING: usize = 64;
 
@@ -38,8 +40,8 @@ impl Buffer {
     #[cold]
     fn grow(&mut self, needed: usize) {
         if self.len == 0 {
-            self.bytes = Vec::new();
-            self.bytes = vec![0; needed];
+            lender::recycle(std::mem::take(&mut self.bytes));
+            self.bytes = lender::buffer(needed);
         } else {
             // Memory is tight, so it grows by less than a `Vec` would.
             let len = needed.max(self.bytes.len() + self.bytes.len() / 4);
@@ -83,6 +85,12 @@ impl Buffer {
     /// The memory that it holds.
     pub fn capacity(&self) -> usize {
         self.bytes.len()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        lender::recycle(std::mem::take(&mut self.bytes));
     }
 }
 

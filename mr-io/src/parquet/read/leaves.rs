@@ -9,7 +9,7 @@ use std::ops::Range;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::chunk::{ChunkReader, STEP, count_of};
-use super::pages::{File, MAX_SPARE, Sizes, Stop};
+use super::pages::{File, Sizes, Stop};
 use super::staging_io;
 use super::vector::Vector;
 use crate::input::ReadLimits;
@@ -96,7 +96,7 @@ impl Leaves {
     fn borrow(&mut self, limit: usize) -> Result<()> {
         self.all.iter_mut().for_each(|leaf| leaf.chunk.release());
         (self.loan, self.held, self.limit) = (Loan::default(), 0, limit);
-        self.loan = lender::borrow(limit + limit.min(MAX_SPARE) + 2 * self.share * self.all.len())?;
+        self.loan = lender::borrow(limit + 2 * self.share * self.all.len())?;
         Ok(())
     }
 

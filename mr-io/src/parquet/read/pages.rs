@@ -1,10 +1,9 @@
 //! Reads and decompresses the pages of one column chunk, within a limit on memory.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use parquet::basic::CompressionCodec;
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -12,16 +11,13 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::large_page::LargePage;
-use crate::Error;
 use crate::input::SourceReader;
 use crate::parquet::buffer::Buffer;
 use crate::parquet::{codec, damaged, thrift};
+use crate::{Error, lender};
 
 /// A header is looked for in so many bytes, in turn. Statistics of long strings make it large.
 const HEADER_SIZES: [usize; 4] = [128, 4 << 10, 128 << 10, 4 << 20];
-
-/// The largest window that is kept for the next read.
-pub const MAX_SPARE: usize = 2 << 20;
 
 /// Why a page was not read.
 pub enum Stop {
@@ -62,23 +58,15 @@ impl Room {
 pub struct File {
     reader: SourceReader,
     size: u64,
-    /// A window that was used up. New memory would cost a page fault for each 4 KiB.
-    spare: Cell<BytesMut>,
 }
 
 impl File {
     pub fn new(reader: SourceReader, size: u64) -> Self {
-        File { reader, size, spare: Cell::default() }
+        File { reader, size }
     }
 
     pub fn reader(&self) -> &SourceReader {
         &self.reader
-    }
-
-    fn recycle(&self, window: Bytes) {
-        let window = window.try_into_mut().ok().filter(|it| it.len() <= MAX_SPARE);
-        let both = window.into_iter().chain([self.spare.take()]);
-        self.spare.set(both.max_by_key(BytesMut::len).unwrap_or_default());
     }
 }
 
@@ -165,9 +153,11 @@ impl Pages {
         self.window.len()
     }
 
-    pub fn release(&mut self) -> Bytes {
+    pub fn release(&mut self) {
         self.in_window = 0..0;
-        std::mem::take(&mut self.window)
+        if let Ok(window) = std::mem::take(&mut self.window).try_into_mut() {
+            lender::recycle(window.into());
+        }
     }
 
     /// Lets go of the temporary file, once no page is needed any more.
@@ -230,7 +220,7 @@ impl Pages {
         }
         if end >= self.in_window.end {
             room.0 += self.held();
-            file.recycle(self.release());
+            self.release();
         }
         let loaded = match (page, dictionary) {
             (Some(page), None) if page.is_data_page() => Loaded::Data(page),
@@ -288,17 +278,13 @@ impl Pages {
         let ahead = self.chunk_end.saturating_sub(offset).min(self.sizes.read_ahead as u64);
         let len = len.max(ahead as usize);
         room.take(len)?;
-        let mut window = file.spare.take();
-        if !(len..=room.0).contains(&window.len()) {
-            drop(window);
-            window = BytesMut::zeroed(len);
-        }
-        let (old, new) = window[..len].split_at_mut(kept.len());
+        let mut window = lender::buffer(len);
+        let (old, new) = window.split_at_mut(kept.len());
         old.copy_from_slice(&self.window[kept]);
         file.reader.read_exact_at(new, offset + old.len() as u64)?;
-        file.recycle(self.release());
-        (self.window, self.in_window) = (window.freeze(), offset..offset + len as u64);
-        Ok(self.window.slice(..len))
+        self.release();
+        (self.window, self.in_window) = (window.into(), offset..offset + len as u64);
+        Ok(self.window.clone())
     }
 }
 
