@@ -17,7 +17,7 @@ use crate::writable::{Reader, Shape, emit_as};
 use crate::{Result, SortKey, ToFields, Writable};
 
 const EMPTY: u8 = 2;
-const NUMBER: u8 = 3;
+pub(crate) const NUMBER: u8 = 3;
 const TIME: u8 = 4;
 pub(crate) const TEXT: u8 = 5;
 

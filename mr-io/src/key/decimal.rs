@@ -76,6 +76,24 @@ fn for_each_byte(text: &str, mut put: impl FnMut(u8)) -> Result<()> {
     Ok(())
 }
 
+/// A number without its fraction, and whether that is all of it. It is -1 for any negative number,
+/// and at most 10^19.
+#[cfg(feature = "table")]
+pub fn whole_part(lead: u64, rest: &[u8]) -> (i128, bool) {
+    let [exponent, digits @ ..] = lead.to_be_bytes();
+    match exponent {
+        ..ZERO => (-1, false),
+        ZERO..=UNIT => (0, exponent == ZERO),
+        _ if exponent - UNIT > 19 => (10_i128.pow(19), false),
+        _ => {
+            let mut digits = digits.iter().take_while(|&&digit| digit != 0).chain(rest);
+            let next =
+                |whole: u64, _| 10 * whole + digits.next().map_or(0, |it| u64::from(it - b'0'));
+            ((UNIT..exponent).fold(0, next).into(), digits.next().is_none())
+        }
+    }
+}
+
 /// One text for each number.
 #[cfg(feature = "json")]
 pub fn show(lead: u64, rest: &[u8]) -> String {

@@ -43,6 +43,18 @@ pub fn unsigned(bytes: &[u8], field: Range<usize>) -> Option<u64> {
     value(window, length).filter(|_| non_digits(window) >> (16 - length) == 0)
 }
 
+/// A whole text of up to 15 digits, with no sign and no leading zero.
+#[cfg(feature = "table")]
+#[inline(always)]
+pub fn plain_integer(text: &[u8]) -> Option<u64> {
+    if text.len() > 15 || !matches!(text.first(), Some(b'1'..=b'9')) {
+        return None;
+    }
+    let [low, high] = crate::writable::scan::load_short(text);
+    let window = (u128::from(high) << 64 | u128::from(low)) << (8 * (16 - text.len()));
+    unsigned(&window.to_le_bytes(), 16 - text.len()..16)
+}
+
 #[inline(always)]
 pub fn signed(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     let negative = *bytes.get(field.start)? == b'-';

@@ -10,6 +10,8 @@ mod print;
 mod words;
 
 pub(crate) use digits::Lookahead;
+#[cfg(feature = "table")]
+pub(crate) use digits::plain_integer;
 pub use numeral::Numeral;
 pub(crate) use parse::excerpt;
 pub use parse::{FieldSource, FromField, Row, fields};

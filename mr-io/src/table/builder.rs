@@ -1,6 +1,6 @@
 //! Makes a row from its cells.
 
-use super::cell::with_width;
+use super::cell::{array, with_width};
 use super::{Cell, Column, Schema, TableRow, Value};
 use crate::writable::append::Appender;
 use crate::{Error, ErrorKind, Result};
@@ -90,6 +90,25 @@ impl<'s, 'b> RowBuilder<'s, 'b> {
         }
         self.push(cell.bytes);
         Ok(())
+    }
+
+    /// Adds all cells of `row` at once, as the first ones. Their columns have the types of `schema`.
+    #[inline]
+    pub(super) fn start_with(&mut self, schema: &Schema, row: TableRow<'_>) {
+        let (count, row) = (schema.slots().len(), row.bytes());
+        let (nulls, (fixed, strings)) = (count.div_ceil(8), row.split_at(schema.fixed_len()));
+        let (own, slots) = (&mut self.out[self.start..], &self.schema.slots()[..count]);
+        own.iter_mut().zip(&fixed[..nulls]).for_each(|(own, bits)| *own = *bits);
+        let first = self.schema.slots().len().div_ceil(8);
+        own[first..][..fixed.len() - nulls].copy_from_slice(&fixed[nulls..]);
+        // The strings now start after more slots.
+        let moved = (self.schema.fixed_len() - fixed.len()) as u32;
+        for slot in slots.iter().filter(|slot| slot.width.is_none()) {
+            let end = u32::from_le_bytes(array(&own[slot.offset..])) + moved;
+            own[slot.offset..][..4].copy_from_slice(&end.to_le_bytes());
+        }
+        _ = Appender::new(self.out, 64).copy_and_find(strings, []);
+        self.next = count;
     }
 
     /// Ends the row. Columns that got no cell are null.

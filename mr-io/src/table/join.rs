@@ -15,6 +15,8 @@ pub struct RowJoiner {
     keys: Vec<Option<usize>>,
     /// The other columns of the right.
     rest: Vec<usize>,
+    /// Whether the left's columns keep their types, so that its rows are copied whole.
+    copies_left: bool,
 }
 
 impl RowJoiner {
@@ -59,8 +61,9 @@ impl RowJoiner {
         let mut notes =
             left.metadata().iter().chain(right.metadata().iter().filter(|_| keeps_names));
         let geo = notes.find(|(key, _)| key == "geo").cloned();
+        let copies_left = left.columns().iter().zip(&columns).all(|(a, b)| a.ty == b.ty);
         let joined = Schema::new(columns).with_metadata(geo.into_iter().collect());
-        Ok(RowJoiner { left: left.clone(), right: right.clone(), joined, keys, rest })
+        Ok(RowJoiner { left: left.clone(), right: right.clone(), joined, keys, rest, copies_left })
     }
 
     /// The columns of a joined row.
@@ -91,7 +94,9 @@ impl RowJoiner {
         out: &'b mut Vec<u8>,
     ) -> Result<TableRow<'b>> {
         let mut row = self.joined.build_row(out);
-        for (index, key) in self.keys.iter().enumerate() {
+        let copied = left.filter(|_| self.copies_left);
+        copied.inspect(|&left| row.start_with(&self.left, left));
+        for (index, key) in self.keys.iter().enumerate().take_while(|_| copied.is_none()) {
             match (left, right.zip(*key)) {
                 (Some(left), _) if key.is_none() => row.push(self.left.cell(left, index).bytes),
                 (Some(left), _) => row.push_cell(self.left.cell(left, index))?,

@@ -5,6 +5,7 @@
 //! integer    80 + n, or 7F - n if negative | its n digits in base 128, each plus 40
 //! text       80 | the bytes, with 00 to 03 stored as 03 04 to 03 07 | 02
 //! untyped    80 + its class | its value and then itself, each as text
+//! number     80 + its class | its whole part, as an integer of half its decimal length | a tie | unless that is `PLAIN`, as untyped
 //! list       80 | 80 and an element, for each | 02
 //! struct     80 | each field
 //! ```
@@ -13,12 +14,15 @@
 //! would have to escape them in a `&[u8]` key. Integers take only the digits that they need, so
 //! that more of a key fits the prefix that is sorted on.
 
+use std::cmp::Ordering;
+
 use wide::u8x16;
 
 use super::{Cell, Schema, TableRow, Type, Value};
 use crate::Result;
-use crate::key::UntypedCell;
-use crate::key::cell::TEXT;
+use crate::key::cell::{NUMBER, TEXT};
+use crate::key::{UntypedCell, decimal};
+use crate::row::plain_integer;
 use crate::writable::append::Appender;
 use crate::writable::sweep::{Test, any_up_to};
 
@@ -27,6 +31,13 @@ pub(super) const END: u8 = 0x02;
 pub(super) const ESCAPE: u8 = 0x03;
 pub(super) const PRESENT: u8 = 0x80;
 pub(super) const DIGIT_ZERO: u8 = 0x40;
+
+/// Orders the numbers that have one whole part: the integer in a spelling that sorts before its
+/// plain digits, those digits, a spelling that sorts after them, and all greater numbers.
+const BEFORE: u8 = 0x04;
+pub(super) const PLAIN: u8 = 0x05;
+const AFTER: u8 = 0x06;
+const GREATER: u8 = 0x07;
 
 /// A column to sort by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,9 +104,52 @@ impl KeyEncoder {
 /// Appends bytes that sort as an [`UntypedCell`] does, and says whether that is as text.
 #[inline(always)]
 pub(crate) fn write_untyped_key(cell: &[u8], out: &mut Vec<u8>) -> bool {
+    !write_plain_integer(NUMBER, cell, out) && write_other_untyped(cell, out)
+}
+
+/// Appends the key of the usual number, which is a few digits, and says whether `text` is one.
+#[inline(always)]
+pub(crate) fn write_plain_integer(class: u8, text: &[u8], out: &mut Vec<u8>) -> bool {
+    let Some(number) = plain_integer(text) else { return false };
+    let mut key = Appender::new(out, 16);
+    key.push(PRESENT + class);
+    // The text tells the length, so the next cell does not wait for this one to be parsed.
+    put_digits(number.into(), text.len().div_ceil(2) as u32, &mut key);
+    key.push(PLAIN);
+    true
+}
+
+/// Appends the key of a [`decimal`] number. With a `spelling`, only equal text is equal.
+pub(crate) fn write_number_key(
+    (class, lead, rest): (u8, u64, &[u8]),
+    spelling: Option<&[u8]>,
+    out: &mut Vec<u8>,
+) {
+    let (whole, is_exact) = decimal::whole_part(lead, rest);
+    let order = |text: &[u8]| text.cmp(itoa::Buffer::new().format(whole).as_bytes());
+    let tie = match spelling.filter(|_| is_exact).map(order) {
+        _ if !is_exact => GREATER,
+        Some(Ordering::Less) => BEFORE,
+        Some(Ordering::Greater) => AFTER,
+        _ => PLAIN,
+    };
+    out.push(PRESENT + class);
+    let count = whole.checked_ilog10().map_or(0, |log| log / 2 + 1);
+    put_digits(whole, count, &mut Appender::new(out, 32));
+    out.push(tie);
+    if tie != PLAIN {
+        write_class_key(class, lead, rest, out);
+        spelling.inspect(|spelling| text(spelling, out));
+    }
+}
+
+#[inline]
+fn write_other_untyped(cell: &[u8], out: &mut Vec<u8>) -> bool {
     let (class, lead, rest) = UntypedCell(cell).value();
     if class == TEXT {
         write_class_key(class, 0, cell, out);
+    } else if class == NUMBER {
+        write_number_key((class, lead, &rest), Some(cell), out);
     } else {
         write_class_key(class, lead, &rest, out);
         text(cell, out);
@@ -211,24 +265,32 @@ impl Value<'_> {
 }
 
 #[inline(always)]
-fn integer(number: i128, out: &mut Vec<u8>) {
-    let sign = number >> 127;
-    let count = (i128::BITS - (number ^ sign).leading_zeros()).div_ceil(7);
-    let mut out = Appender::new(out, 32);
-    out.push((PRESENT + count as u8) ^ sign as u8);
+pub(crate) fn integer(number: i128, out: &mut Vec<u8>) {
+    let size = number ^ (number >> 127);
+    let bits = u64::try_from(size).map_or(128 - size.leading_zeros(), |it| 64 - it.leading_zeros());
+    put_digits(number, bits.div_ceil(7), &mut Appender::new(out, 32));
+}
+
+/// Adds an integer in `count` digits, which are enough, and no fewer than a smaller number gets.
+#[inline(always)]
+fn put_digits(number: i128, count: u32, out: &mut Appender<'_>) {
+    out.push((PRESENT + count as u8) ^ (number >> 127) as u8);
     if count > 8 {
         for place in (8..count).rev() {
             out.push(DIGIT_ZERO + ((number >> (7 * place)) as u8 & 0x7f));
         }
     }
-    // The last eight digits at once: the bits are spread by halves until each byte has seven.
-    let mut digits = number as u64;
+    let count = count.min(8);
+    out.put(last_digits(number as u64).wrapping_shl(64 - 8 * count).to_be_bytes(), count as usize);
+}
+
+/// Eight digits at once: the bits are spread by halves until each byte has seven.
+#[inline(always)]
+fn last_digits(mut digits: u64) -> u64 {
     digits = (digits & 0x0fff_ffff) | ((digits << 4) & 0x0fff_ffff_0000_0000);
     digits = (digits & 0x0000_3fff_0000_3fff) | ((digits << 2) & 0x3fff_0000_3fff_0000);
     digits = (digits & 0x007f_007f_007f_007f) | ((digits << 1) & 0x7f00_7f00_7f00_7f00);
-    digits += u64::from_ne_bytes([DIGIT_ZERO; 8]);
-    let count = count.min(8);
-    out.put(digits.wrapping_shl(64 - 8 * count).to_be_bytes(), count as usize);
+    digits + u64::from_ne_bytes([DIGIT_ZERO; 8])
 }
 
 #[inline]

@@ -1,16 +1,16 @@
 //! Reads [keys](super::key) back, to show them to people. Each function takes one ascending cell off
 //! the front of a key, and gives `None` if that is cut short or cannot be shown.
 
-use super::key::{DIGIT_ZERO, END, ESCAPE, NULL, PRESENT};
+use super::key::{DIGIT_ZERO, END, ESCAPE, NULL, PLAIN, PRESENT};
 use super::{Cell, Type, Value};
-use crate::key::cell::TEXT;
+use crate::key::cell::{NUMBER, TEXT};
 
 pub fn take_null(key: &mut &[u8]) -> bool {
     key.first() == Some(&NULL) && key.split_off_first().is_some()
 }
 
 /// The class and the bytes that [`write_class_key`](super::write_class_key) was given.
-pub fn take_class(key: &mut &[u8]) -> Option<(u8, Vec<u8>)> {
+fn take_class(key: &mut &[u8]) -> Option<(u8, Vec<u8>)> {
     let (class, mut bytes) = (key.split_off_first()?.checked_sub(PRESENT)?, Vec::new());
     loop {
         match *key.split_off_first()? {
@@ -21,11 +21,28 @@ pub fn take_class(key: &mut &[u8]) -> Option<(u8, Vec<u8>)> {
     }
 }
 
-pub fn show_untyped(key: &mut &[u8]) -> Option<String> {
-    match take_class(key)? {
-        (TEXT, text) => Some(quoted(&text)),
-        _ => Some(String::from_utf8_lossy(&take_class(key)?.1).into_owned()),
+/// Shows a plain integer of the class `numbers`. Any other cell is left to `show`, which gets its
+/// class, its bytes and the rest of the key.
+pub fn show_class(
+    key: &mut &[u8],
+    numbers: u8,
+    show: impl FnOnce(u8, Vec<u8>, &mut &[u8]) -> Option<String>,
+) -> Option<String> {
+    if let Some(rest) = key.strip_prefix(&[PRESENT + numbers]) {
+        *key = rest;
+        let whole = take_integer(key)?;
+        if *key.split_off_first()? == PLAIN {
+            return Some(whole.to_string());
+        }
     }
+    take_class(key).and_then(|(class, bytes)| show(class, bytes, key))
+}
+
+pub fn show_untyped(key: &mut &[u8]) -> Option<String> {
+    show_class(key, NUMBER, |class, bytes, key| match class {
+        TEXT => Some(quoted(&bytes)),
+        _ => Some(String::from_utf8_lossy(&take_class(key)?.1).into_owned()),
+    })
 }
 
 pub fn show_typed(key: &mut &[u8], ty: &Type) -> Option<String> {

@@ -65,7 +65,9 @@ pub use format::TableFormat;
 pub use join::RowJoiner;
 pub use key::{KeyEncoder, SortColumn};
 #[cfg(feature = "table-files")]
-pub(crate) use key::{reverse, write_class_key, write_untyped_key};
+pub(crate) use key::{
+    integer, reverse, write_class_key, write_number_key, write_plain_integer, write_untyped_key,
+};
 pub use nested::Cells;
 pub use row::TableRow;
 pub use schema::Schema;

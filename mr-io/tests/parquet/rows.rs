@@ -1,5 +1,6 @@
 use std::cmp::Ordering;
 
+use mr_io::key::UntypedCell;
 use mr_io::table::{
     Column, KeyEncoder, RowJoiner, Schema, SortColumn, TableRow, TimeUnit, Type, Value,
 };
@@ -72,6 +73,31 @@ fn untyped_cells_sort_by_what_they_spell_unless_asked() {
 }
 
 #[test]
+fn the_keys_of_untyped_numbers_sort_as_the_cells_do() {
+    let (schema, mut random) = (schema(&[("cell", Type::Untyped)]), fastrand::Rng::with_seed(1));
+    let encoder = KeyEncoder::new(&schema, &[SortColumn::ascending(0)]);
+    let mut cells = Vec::new();
+    for len in 1..=22 {
+        let mixed: String = (0..len).map(|_| random.digit(10)).collect();
+        for digits in ["0".repeat(len), "9".repeat(len), format!("{:0<len$}", 1), mixed] {
+            for sign in ["", "0", "+", "-", "."] {
+                let ends = ["", ".", ".0", ".5", ".0000000001", "e1", "0e-1", "e-30", "x"];
+                cells.extend(ends.map(|end| format!("{sign}{digits}{end}")));
+            }
+        }
+    }
+    cells.sort_by(|a, b| UntypedCell(a.as_bytes()).cmp(&UntypedCell(b.as_bytes())));
+    cells.dedup();
+    let key = |cell: &str| {
+        let bytes = row(&schema, &[Value::Text(cell.as_bytes())]).unwrap();
+        encoder.encode(TableRow::from_bytes(&bytes), &mut Vec::new()).unwrap().to_vec()
+    };
+    for [a, b] in cells.array_windows() {
+        assert!(key(a) < key(b) && !key(b).starts_with(&key(a)), "{a} {b}");
+    }
+}
+
+#[test]
 fn a_value_takes_its_columns_form_only_if_nothing_is_lost() {
     let stored = |ty: &Type, value| {
         let schema = schema(&[("c", ty.clone())]);
@@ -114,4 +140,30 @@ fn a_joined_row_takes_its_key_from_the_side_that_it_has() {
     assert_eq!(join(a, b), "-7|61|62|3");
     assert_eq!(join(a, None), "-7|61|null|null");
     assert_eq!(join(None, b), "1099511627776|null|62|3");
+}
+
+#[test]
+fn a_left_row_of_any_width_keeps_its_cells_in_a_join() {
+    let right = schema(&[("key", Type::I32), ("note", Type::Text)]);
+    let theirs = row(&right, &[Value::Int(0), Value::Text(b"r")]).unwrap();
+    let kinds = [
+        (Type::I32, Value::Int(5)),
+        (Type::Text, Value::Text(b"left")),
+        (Type::I64, Value::Null),
+        (Type::Text, Value::Null),
+    ];
+    for width in 1..20 {
+        let cells = || kinds.iter().cycle().take(width).cloned();
+        let columns = cells().zip(0..).map(|((ty, _), at)| Column::new(format!("c{at}"), ty));
+        let left = Schema::new(columns.collect());
+        let ours = row(&left, &cells().map(|cell| cell.1).collect::<Vec<_>>()).unwrap();
+        let joiner = RowJoiner::new(&left, &right, &[(0, 0)], (false, true)).unwrap();
+        let [ours, theirs] = [&ours, &theirs].map(|bytes| TableRow::from_bytes(bytes));
+        for (theirs, note) in [(Some(theirs), "72"), (None, "null")] {
+            let mut bytes = Vec::new();
+            let joined =
+                show_row(joiner.schema(), joiner.join(Some(ours), theirs, &mut bytes).unwrap());
+            assert_eq!(joined, format!("{}|{note}", show_row(&left, ours)));
+        }
+    }
 }

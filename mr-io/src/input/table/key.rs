@@ -2,11 +2,14 @@
 
 use super::{TableInput, spelling};
 use crate::input::{JsonKey, JsonValue};
-use crate::key::decimal::encode_integer;
 use crate::row::excerpt;
+use crate::table::cell::array;
 use crate::table::field::{Field, about_column, json_value};
-use crate::table::key_reader::{show_typed, show_untyped, take_class, take_null};
-use crate::table::{Cell, TableFormat, Type, Value, reverse, write_class_key, write_untyped_key};
+use crate::table::key_reader::{show_class, show_typed, show_untyped, take_null};
+use crate::table::{
+    Cell, TableFormat, Type, Value, integer, reverse, write_class_key, write_number_key,
+    write_plain_integer, write_untyped_key,
+};
 use crate::writable::sweep::holds;
 use crate::{Error, ErrorKind, Result};
 
@@ -74,11 +77,22 @@ pub struct KeyPart {
 
 #[derive(Clone, Debug)]
 enum Method {
+    /// The usual typed key, whose cells are signed integers of eight bytes.
+    Long,
     Typed,
-    Untyped { checks_spelling: bool },
+    Untyped {
+        checks_spelling: bool,
+    },
     Json(Comparison),
     As(Type),
     String,
+}
+
+impl Method {
+    fn typed(ty: &Type) -> Self {
+        let is_integer = matches!(ty, Type::Int { signed: true, .. } | Type::Decimal { .. });
+        if is_integer && ty.width() == Some(8) { Method::Long } else { Method::Typed }
+    }
 }
 
 impl KeyPart {
@@ -86,15 +100,19 @@ impl KeyPart {
         let KeyColumn { name, comparison, descending } = column.clone();
         let index = table.schema.index_of(&name)?;
         let is_wordy = table.text().is_some_and(|table| table.wordy.contains(&name));
+        let is_parquet = table.format == TableFormat::Parquet;
         let method = match (comparison, &table.schema.columns()[index].ty) {
             (Comparison::Text, _) => Method::As(Type::Text),
+            (Comparison::As(ty), own) if is_parquet && ty == *own && ty != Type::Untyped => {
+                Method::typed(own)
+            }
             (Comparison::As(ty), _) => Method::As(ty),
             (Comparison::String, _) => Method::String,
             (how, Type::Untyped) => {
                 Method::Untyped { checks_spelling: how != Comparison::Identity && !is_wordy }
             }
             (how, _) if table.format == TableFormat::JsonLines => Method::Json(how),
-            _ => Method::Typed,
+            (_, own) => Method::typed(own),
         };
         Ok(KeyPart {
             index,
@@ -108,12 +126,21 @@ impl KeyPart {
     /// Appends the bytes for `field`, and says whether it is null.
     #[inline(always)]
     pub fn write(&self, field: Field<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<bool> {
-        if let (Method::Typed, Field::Typed(cell)) = (&self.method, field) {
-            cell.value().write_key(self.descending, out);
-            return Ok(cell.bytes.is_none());
-        }
         let start = out.len();
         let written = match (&self.method, field) {
+            (Method::Long, Field::Typed(Cell { bytes: Some(bytes), .. })) => {
+                integer(i64::from_le_bytes(array(bytes)).into(), out);
+                Ok(false)
+            }
+            (Method::Typed, Field::Typed(cell)) => {
+                cell.value().write_key(false, out);
+                Ok(cell.bytes.is_none())
+            }
+            (&Method::Untyped { checks_spelling }, Field::Delimited { text, .. })
+                if !text.is_empty() =>
+            {
+                untyped(text.as_bytes(), checks_spelling, out).map(|()| false)
+            }
             (Method::Json(comparison), Field::Json(text)) => json(text, comparison, out),
             _ => self.ascending(field, room, out),
         };
@@ -124,13 +151,12 @@ impl KeyPart {
         Ok(is_null)
     }
 
-    #[inline]
+    #[inline(never)]
     fn ascending(&self, field: Field<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<bool> {
         let value = match (&self.method, field) {
             (Method::String, _) => return string(field, out),
-            (Method::Typed | Method::Json(_), _) | (_, Field::Delimited { text: "", .. }) => {
-                Value::Null
-            }
+            (Method::Long | Method::Typed | Method::Json(_), _)
+            | (_, Field::Delimited { text: "", .. }) => Value::Null,
             (&Method::Untyped { checks_spelling }, _) => match field.text(room)? {
                 Some(text) => return untyped(text, checks_spelling, out).map(|()| false),
                 None => Value::Null,
@@ -159,11 +185,13 @@ impl KeyPart {
         let shown = match &self.method {
             Method::String => format!("{:?}", String::from_utf8_lossy(std::mem::take(rest))),
             _ if take_null(rest) => "null".to_owned(),
-            Method::Typed => show_typed(rest, &self.ty)?,
+            Method::Long | Method::Typed => show_typed(rest, &self.ty)?,
             Method::As(ty) => show_typed(rest, ty)?,
             Method::Untyped { .. } => show_untyped(rest)?,
             Method::Json(Comparison::Version) => return None,
-            Method::Json(_) => take_class(rest).map(|it| JsonKey::show_parts(it.0, &it.1))?,
+            Method::Json(_) => show_class(rest, JsonKey::NUMBER, |kind, bytes, _| {
+                Some(JsonKey::show_parts(kind, &bytes))
+            })?,
         };
         *key = &key[key.len() - rest.len()..];
         Some(shown)
@@ -200,9 +228,7 @@ fn json(text: &str, comparison: &Comparison, out: &mut Vec<u8>) -> Result<bool> 
     // The usual keys need no parsing: a string with no escape, and a positive integer.
     match text.as_bytes() {
         [b'"', string @ .., _] if !holds(string, *b"\\") => json_string(string, comparison, out)?,
-        digits if let Some((lead, rest)) = encode_integer(digits) => {
-            write_class_key(JsonKey::NUMBER, lead, rest, out);
-        }
+        digits if write_plain_integer(JsonKey::NUMBER, digits, out) => {}
         _ => return other_json(text, comparison, out),
     }
     Ok(false)
@@ -216,6 +242,7 @@ fn other_json(text: &str, comparison: &Comparison, out: &mut Vec<u8>) -> Result<
     };
     match key.parts() {
         (JsonKey::STRING, _, string) => json_string(string, comparison, out)?,
+        number @ (JsonKey::NUMBER, ..) => write_number_key(number, None, out),
         (kind, lead, rest) => write_class_key(kind, lead, rest, out),
     }
     Ok(false)

@@ -17,6 +17,8 @@ use crate::{Error, ErrorKind, Result, lender};
 const UNBORROWED: usize = 256 << 10;
 /// What even a batch of the shortest rows may grow by.
 const MAX_GROWTH: usize = 4 << 20;
+/// A batch of text is so small that its keys and the list of its rows stay in the cache with it.
+const TEXT_BATCH: usize = 96 << 10;
 /// About the memory of a bad row's error.
 const ERROR_SIZE: usize = 512;
 
@@ -81,8 +83,9 @@ pub struct KeyedBatch {
     unquoted: Vec<u8>,
     /// The keys of one row after another, each with the row if that had to be written.
     made: Vec<u8>,
-    /// How many rows the last batch had.
-    rows: usize,
+    /// Empty between batches: only their memory is kept.
+    keys: Vec<KeyEnd<'static>>,
+    entries: Vec<Entry<'static>>,
 }
 
 impl KeyedBatch {
@@ -184,7 +187,11 @@ impl<'a, 'm, const N: usize> Rows<'a, 'm, N> {
 
     /// Gives `visit` the good rows and the bad ones, in their order.
     #[inline(always)]
-    fn visit(self, mut visit: impl FnMut(u64, Result<KeyedRow<'a, N>>) -> Result<()>) -> Result<()>
+    fn visit(
+        self,
+        (keys, entries): (&mut Vec<KeyEnd<'static>>, &mut Vec<Entry<'static>>),
+        mut visit: impl FnMut(u64, Result<KeyedRow<'a, N>>) -> Result<()>,
+    ) -> Result<()>
     where
         'm: 'a,
     {
@@ -202,11 +209,20 @@ impl<'a, 'm, const N: usize> Rows<'a, 'm, N> {
                 let bytes = entry.lent.unwrap_or_else(|| take(entry.end));
                 visit(entry.offset, Ok(KeyedRow { keys, bytes }))?;
             }
-            let Some((_, offset, error)) = stop else { return Ok(()) };
+            let Some((_, offset, error)) = stop else { break };
             visit(offset, Err(error))?;
             next = end;
         }
+        (*keys, *entries) = (emptied(self.keys), emptied(self.entries));
+        Ok(())
     }
+}
+
+/// The same memory, for items that borrow for another lifetime.
+fn emptied<T, U>(mut items: Vec<T>) -> Vec<U> {
+    items.shrink_to(2 * items.len());
+    items.clear();
+    items.into_iter().filter_map(|_| None).collect()
 }
 
 impl<const N: usize> KeyedInput<N> {
@@ -260,7 +276,7 @@ impl<const N: usize> InputFormat for KeyedInput<N> {
                 // A short row grows when it gets the columns that it lacks, or their names.
                 let layout = table.layout(&split.source, &self.table.schema);
                 let rows = MAX_GROWTH / (self.row_cost + layout.constants_len());
-                let batch_size = rows.max(1).saturating_mul(layout.shortest_row());
+                let batch_size = rows.max(1).saturating_mul(layout.shortest_row()).min(TEXT_BATCH);
                 let limits = ReadLimits { batch_size: batch_size.min(limits.batch_size), ..limits };
                 Reader::Text(table.open_split(split, limits)?.into(), layout.into())
             }
@@ -286,13 +302,19 @@ impl<const N: usize> InputFormat for KeyedInput<N> {
         batch: &'a mut KeyedBatch,
         visit: impl FnMut(u64, Result<KeyedRow<'a, N>>) -> Result<()>,
     ) -> Result<()> {
-        let KeyedBatch { parquet, text, layout, unquoted, made, rows: count } = batch;
+        let KeyedBatch { parquet, text, layout, unquoted, made, keys, entries } = batch;
         made.shrink_to(2 * made.len());
         made.clear();
-        let expected = *count + *count / 8;
-        let (keys, entries) = (Vec::with_capacity(N * expected), Vec::with_capacity(expected));
         let (room, bad) = Default::default();
-        let mut rows = Rows { input: self, made, room, keys, entries, bad, allowed: UNBORROWED };
+        let mut rows = Rows {
+            input: self,
+            made,
+            room,
+            keys: std::mem::take(keys),
+            entries: std::mem::take(entries),
+            bad,
+            allowed: UNBORROWED,
+        };
         match (&self.table.files, layout.as_deref()) {
             (Files::Parquet(input), _) => input.parse(parquet, |number, row| {
                 let (schema, row) = (input.schema(), row?);
@@ -306,8 +328,7 @@ impl<const N: usize> InputFormat for KeyedInput<N> {
             }
             (Files::Text(_), None) => {}
         }
-        *count = rows.entries.len();
-        rows.visit(visit)
+        rows.visit((keys, entries), visit)
     }
 
     fn locate(&self, split: &Split, batch: &KeyedBatch, offset: u64) -> Result<Located> {
