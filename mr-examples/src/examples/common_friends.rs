@@ -1,5 +1,6 @@
 //! Finds what two friends have in common, by sending each list to the people on it.
 
+use foldhash::HashSet;
 use mr_core::cli::JobArgs;
 use mr_core::{Result, SortKey, Writable};
 
@@ -29,8 +30,11 @@ pub fn run(Args { common }: Args) -> Result<()> {
         }
         let (person, list) = line.split_once(':').ok_or("expected `person:friend,friend,...`")?;
         let person = person.trim();
-        let mut names: Vec<_> = list.split(',').map(str::trim).collect();
-        if person.is_empty() || names.iter().chain([&person]).any(|name| name.contains('\t')) {
+        let mut names: Vec<_> = Vec::with_capacity(16);
+        names.extend(split(list).map(str::trim));
+        if person.is_empty()
+            || line.contains('\t') && names.iter().chain([&person]).any(|name| name.contains('\t'))
+        {
             return Err("a name is empty or holds a tab".into());
         }
         names.retain(|&name| !name.is_empty() && name != person);
@@ -48,15 +52,16 @@ pub fn run(Args { common }: Args) -> Result<()> {
         if own.from.is_some() {
             return Ok(());
         }
-        let listed: Vec<_> = own.friends.split(',').collect();
-        let is_listed = |name: &&str| listed.binary_search(name).is_ok();
-        let mut shared = String::new();
+        let mut listed = HashSet::with_capacity_and_hasher(16, Default::default());
+        listed.extend(split(own.friends));
+        let is_listed = |name: &&str| listed.contains(name);
+        let mut shared = String::with_capacity(own.friends.len() + 1);
         letters.next();
         while let Some((letter, ())) = letters.next() {
             let friend = letter.from.ok_or("this person has two lines")?;
             if is_listed(&friend) {
                 shared.clear();
-                shared.extend(letter.friends.split(',').filter(is_listed).flat_map(|s| [",", s]));
+                shared.extend(split(letter.friends).filter(is_listed).flat_map(|s| [",", s]));
                 if let Some(shared) = shared.strip_prefix(',') {
                     out.emit((own.to, friend), shared);
                 }
@@ -64,4 +69,12 @@ pub fn run(Args { common }: Args) -> Result<()> {
         }
         Ok(())
     }))
+}
+
+/// Like `split(',')`, which takes twice as long for names this short.
+#[inline(always)]
+fn split(list: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b',', list.as_bytes()).chain([list.len()]);
+    ends.map(move |end| &list[std::mem::replace(&mut start, end + 1)..end])
 }

@@ -1,7 +1,6 @@
 //! Short programs to read and copy. Each shows one part of the library.
 
 pub mod common_friends;
-mod edge_list;
 pub mod flow;
 pub mod inverted_index;
 pub mod pagerank;

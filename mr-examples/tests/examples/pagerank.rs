@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::mem::replace;
 
 use crate::support::Sandbox;
 use crate::{RESOURCES, generated};
@@ -45,6 +46,37 @@ fn assert_converges(sandbox: &Sandbox, edges: &str) {
 #[test]
 fn it_equals_power_iteration_with_floats() {
     assert_converges(&generated("pagerank --size 6K").0, "in");
+}
+
+#[test]
+fn many_blocks_of_nodes_get_the_ranks_of_a_plain_loop() {
+    const ONE: u64 = 1 << 62;
+    const NODES: usize = 20_000;
+    // Every third node has no links, and node 0 more than a tile holds.
+    let links = |from: usize| [from + 1, from * 7, 0, 0, 0, 0, 0].map(|to| (from, to % NODES));
+    let mut edges: Vec<_> = (0..NODES).filter(|node| node % 3 != 2).flat_map(links).collect();
+    edges.extend((0..NODES).map(|to| (1, to)));
+    let mut degrees = vec![0; NODES];
+    edges.iter().for_each(|&(from, _)| degrees[from] += 1);
+    let (mut ranks, mut change) = (vec![ONE / NODES as u64; NODES], ONE);
+    while change as f64 > 0.25 * ONE as f64 {
+        let linked: u64 = (0..NODES).filter(|&node| degrees[node] > 0).map(|it| ranks[it]).sum();
+        let mut received = vec![0; NODES];
+        edges.iter().for_each(|&(from, to)| received[to] += ranks[from] / degrees[from]);
+        let spread = (ONE - linked / 100 * 85) / NODES as u64;
+        let next = received.iter().map(|sum| spread + sum / 100 * 85);
+        change = ranks.iter_mut().zip(next).map(|(old, new)| replace(old, new).abs_diff(new)).sum();
+    }
+
+    let sandbox = Sandbox::new();
+    sandbox.write("in", edges.iter().map(|(a, b)| format!("{a} {b}\n")).collect::<String>());
+    for flags in ["--memory 16M", "--reducers 2"] {
+        let result = sandbox.result(&format!("pagerank in --tolerance 0.25 {flags}"));
+        assert_eq!(pairs(&result).len(), NODES);
+        for (node, rank) in pairs(&result) {
+            assert_eq!(rank.parse(), Ok(ranks[node.parse::<usize>().unwrap()] as f64 / ONE as f64));
+        }
+    }
 }
 
 #[test]

@@ -49,8 +49,11 @@ impl EdgeInput {
         let is_padding =
             |c: char| BLANKS.contains(&c) && separator.is_none_or(|it| !it.starts_with(c));
         let split = |text: &'a str| {
-            let halves =
-                separator.map_or_else(|| text.split_once(BLANKS), |it| text.split_once(it));
+            let at_blank = || {
+                let at = text.bytes().position(|byte| BLANKS.contains(&byte.into()))?;
+                Some((&text[..at], &text[at + 1..]))
+            };
+            let halves = separator.map_or_else(at_blank, |it| text.split_once(it));
             halves.map_or((text, None), |(cell, rest)| (cell, Some(rest)))
         };
         cells.clear();
