@@ -13,7 +13,7 @@ pub fn with_sections(command: clap::Command, sections: &[Section]) -> clap::Comm
         _ = writeln!(page, "\n{header}{heading}:{header:#}");
         for subcommand in command.get_subcommands().filter(|it| holds(it.get_name())) {
             let (name, about) = (subcommand.get_name(), subcommand.get_about());
-            let about = about.unwrap_or_default();
+            let about = about.unwrap_or_default().ansi();
             _ = writeln!(page, "  {literal}{name:width$}{literal:#}  {about}");
         }
     }
