@@ -174,11 +174,16 @@ impl JobArgs {
 
     /// The flags about text, for the `options` method of a format of delimited fields.
     pub fn text_options(&self) -> TextOptions {
-        self.reads_fields.store(true, Relaxed);
+        self.accept_field_flags();
         self.line_options()
     }
 
-    /// The same for a format with no delimited fields, so that `--separator` and
+    /// Says that the job has a use for `--separator` and `--literal-quotes`.
+    pub(super) fn accept_field_flags(&self) {
+        self.reads_fields.store(true, Relaxed);
+    }
+
+    /// Like [`Self::text_options`], for a format with no delimited fields, so that `--separator` and
     /// `--literal-quotes` are wrong calls.
     pub fn line_options(&self) -> TextOptions {
         TextOptions {

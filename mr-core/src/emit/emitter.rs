@@ -135,6 +135,7 @@ impl<'e, K: Writable, V: Writable> Emitter<'e, K, V> {
     }
 
     /// The byte offset of a mapper's current record in its file: Hadoop's key for a line of text.
+    /// In Parquet it is the row's number, from 1.
     #[inline]
     pub fn offset(&self) -> u64 {
         self.offset

@@ -8,7 +8,7 @@ use mr_io::{Error, ErrorKind, OutputFormat, Result, ToFields, Writable};
 use super::file_name::{FileName, safe_name};
 use super::named_files::{Output, REJECTS};
 use super::task::TaskState;
-use crate::writer::{Destination, Typed};
+use crate::writer::{Destination, FormatAdapter};
 
 /// A second output, with its own types and format, for [`Emitter::emit_to`](crate::Emitter::emit_to).
 ///
@@ -121,7 +121,7 @@ impl<K: Writable, V: Writable> Named<K, V> {
     }
 
     fn with_prefix(prefix: String, format: impl OutputFormat<K, V> + Send + 'static) -> Self {
-        let format = Arc::new(Typed::new(format));
+        let format = Arc::new(FormatAdapter::new(format));
         Named { output: Output::new(prefix, format.clone()), format }
     }
 

@@ -19,7 +19,7 @@ use crate::shuffle::{
     Scratch, Shuffle, Shuffles,
 };
 use crate::store::ReadAt;
-use crate::writer::{self, Files, Format, TaskId};
+use crate::writer::{self, ErasedFormat, Files, TaskId};
 
 /// The name of the file of bad records.
 pub(crate) const REJECTS: &str = "_rejects";
@@ -33,14 +33,14 @@ pub(crate) struct Output {
     /// The start of its files' paths.
     pub prefix: String,
     /// `None` for lines that are written as they are.
-    format: Option<Arc<dyn Format + Send>>,
+    format: Option<Arc<dyn ErasedFormat + Send>>,
 }
 
 /// The process's outputs, oldest first, so that another process of the program can name one.
 static OUTPUTS: Mutex<Vec<Weak<Output>>> = Mutex::new(Vec::new());
 
 impl Output {
-    pub(super) fn new(prefix: String, format: Arc<dyn Format + Send>) -> Arc<Self> {
+    pub(super) fn new(prefix: String, format: Arc<dyn ErasedFormat + Send>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let output =
             Arc::new(Output { id: NEXT_ID.fetch_add(1, Relaxed), prefix, format: Some(format) });

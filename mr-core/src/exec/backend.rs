@@ -16,7 +16,7 @@ use crate::emit::{Context, NEEDS_DIRECTORY, REJECTS};
 use crate::map::{Lookups, Plan};
 use crate::runtime::{Phase, Report, Runtime};
 use crate::store::{ReadAt, Store, decode, encode};
-use crate::writer::{Format, Parts};
+use crate::writer::{ErasedFormat, Parts};
 
 /// A whole job with its output format, and no types.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub(crate) struct Program<'p> {
     pub settings: &'p Settings,
     pub plan: &'p dyn Fn() -> Result<Plan>,
     pub phases: &'p dyn Phases,
-    pub format: &'p dyn Format,
+    pub format: &'p dyn ErasedFormat,
     /// Runs the phases, and writes these parts.
     pub write: &'p dyn Fn(&Execution<'_>, &Parts<'_>) -> Result<()>,
 }

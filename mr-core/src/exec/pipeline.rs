@@ -159,7 +159,8 @@ impl<K: SortKey, V: Writable, W: Writable, A: Writable, B: Writable, S: ReducerS
         let (runtime, partitioned) = (&*context.runtime, map.is_partitioned(reducers));
         // Only neighbouring keys tell where a hand-written group ends, so no thread can start midway.
         let is_serial = !S::STATELESS || map.has_custom_grouping();
-        // With enough partitions to go round, each thread can have files to itself.
+        // With enough partitions to go round, each thread can have files to itself. With fewer
+        // than four each, the last ones would leave most threads idle.
         let direct = partitioned
             && destination.layout() == Layout::FilePerTask
             && (is_serial || partitions.len() >= 4 * runtime.budget.threads);

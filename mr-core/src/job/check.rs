@@ -9,7 +9,7 @@ use crate::emit::Context;
 use crate::exec::{Execution, Settings, StoreDir, config_error};
 use crate::map::Plan;
 use crate::runtime::CombinerUse;
-use crate::writer::{Plain, Typed};
+use crate::writer::{FormatAdapter, Plain};
 
 /// What [`Ready::check`] tried, having found nothing wrong.
 #[derive(Clone, Debug)]
@@ -138,7 +138,7 @@ impl<K: Writable, V: Writable> Checker<'_, '_, K, V> {
         let context = self.context(trial)?;
         let plan = if trial.tiny_splits { &self.cut } else { &self.joined };
         let dir = &OutputDir::new(StoreDir::new(&context.runtime));
-        let format = Typed::new(Digests { digests: Mutex::default(), stop_at });
+        let format = FormatAdapter::new(Digests { digests: Mutex::default(), stop_at });
         let execution = Execution::new(&context, plan, self.ready.job.settings.reducers);
         self.ready.with_program(&format, |program| {
             context.runtime.enter(|| (program.write)(&execution, &program.parts(&context, dir)))

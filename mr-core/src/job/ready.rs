@@ -9,7 +9,7 @@ use super::Job;
 use crate::exec::{Dataset, DatasetFormat, Pipeline, Program};
 use crate::map::Plan;
 use crate::runtime::Report;
-use crate::writer::Typed;
+use crate::writer::FormatAdapter;
 
 /// A complete job, whose output has keys of type `K` and values of type `V`.
 #[must_use = "a job does nothing until it is run"]
@@ -28,7 +28,9 @@ impl<'j, K: Writable, V: Writable> Ready<'j, K, V> {
     /// The directory appears whole, with a `_SUCCESS` file, or not at all. If it exists, the job is
     /// refused before any work, unless [`Job::overwrite`] is set.
     pub fn run(self, dir: impl AsRef<Path>, format: impl OutputFormat<K, V>) -> Result<Report> {
-        self.with_program(&Typed::new(format), |program| self.job.publish(program, dir.as_ref()))
+        self.with_program(&FormatAdapter::new(format), |program| {
+            self.job.publish(program, dir.as_ref())
+        })
     }
 
     /// Runs the job as [`Self::run`] does, and saves its records for [`Dataset::open`].
@@ -40,7 +42,7 @@ impl<'j, K: Writable, V: Writable> Ready<'j, K, V> {
 
     /// Runs the job, and keeps its output as the typed input of later jobs.
     pub fn store(self) -> Result<Dataset<K, V>> {
-        let format = Typed::new(DatasetFormat::new(self.job.settings.shrink));
+        let format = FormatAdapter::new(DatasetFormat::new(self.job.settings.shrink));
         let (stored, plan) = self.with_program(&format, |program| self.job.keep(program))?;
         self.job.backend.hold(&stored);
         Ok(Dataset::new(stored, &plan))
@@ -62,7 +64,7 @@ impl<'j, K: Writable, V: Writable> Ready<'j, K, V> {
 
     pub(super) fn with_program<F: OutputFormat<K, V>, T>(
         &self,
-        format: &Typed<K, V, F>,
+        format: &FormatAdapter<K, V, F>,
         run: impl FnOnce(&Program<'_>) -> T,
     ) -> T {
         run(&Program {

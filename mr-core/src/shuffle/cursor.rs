@@ -8,7 +8,7 @@ use super::entries::Entry;
 use super::feed::Feed;
 use super::order::Order;
 use super::read_ahead::ReadAhead;
-use super::sorted::Batch;
+use super::sorted::SortedBatch;
 use crate::runtime::catch_panic;
 
 const PREFETCH_DISTANCE: usize = 16;
@@ -35,7 +35,7 @@ pub(crate) enum Helpers {
 /// A place between two records. It keeps their range in memory.
 #[derive(Clone, Default)]
 pub(crate) struct Position {
-    pub batch: Arc<Batch>,
+    pub batch: Arc<SortedBatch>,
     pub index: usize,
 }
 
@@ -188,7 +188,7 @@ impl<'j> Cursor<'j> {
     }
 
     /// Moves to the start of `batch`, unless it is empty.
-    fn enter(&mut self, batch: Batch) -> bool {
+    fn enter(&mut self, batch: SortedBatch) -> bool {
         let upper = batch.range.as_ref().and_then(|range| range.bounds.upper.as_ref());
         self.upper_partition =
             upper.map(|bound| self.feed.sorted.order.layout.partition(bound.record.get()));

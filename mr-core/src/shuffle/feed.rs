@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::buffer::SortBuffer;
 use super::entries::Entry;
 use super::frame::Record;
-use super::sorted::{Batch, Range, Sorted, Storage};
+use super::sorted::{Range, Sorted, SortedBatch, Storage};
 use crate::runtime::{Runtime, Step, Wait, catch_panic};
 
 /// Tells where groups start.
@@ -52,7 +52,7 @@ struct MorselQueue {
 struct Lanes {
     /// One for each thread.
     lanes: Vec<Lane>,
-    spare: Vec<Batch>,
+    spare: Vec<SortedBatch>,
 }
 
 /// What is left of the morsel that a thread is working on.
@@ -61,7 +61,7 @@ struct Lane {
     busy: bool,
     /// Ranges that other threads have claimed, in order; each is `None` until it is sorted.
     /// A failure is left there too: its thread may be in user code, and slow to report it.
-    ahead: VecDeque<Arc<Mutex<Option<Result<Batch>>>>>,
+    ahead: VecDeque<Arc<Mutex<Option<Result<SortedBatch>>>>>,
     /// The first range after those.
     unclaimed: Option<Arc<Range>>,
 }
@@ -101,6 +101,7 @@ impl<'j> Feed<'j> {
             return Ok(());
         };
         let batches = lanes.into_inner().spare;
+        // Fewer than 16 buffers are freed sooner than a thread wakes.
         runtime.for_each(batches.len() / 16, batches.into_iter(), |(), _| Ok(()))?;
         match Arc::into_inner(sorted.storage) {
             Some(Storage::Memory(SortBuffer { chunks, .. })) => {
@@ -150,7 +151,7 @@ impl<'j> Feed<'j> {
     }
 
     /// Gives `lane` the next morsel. Returns its number and its first range, sorted.
-    pub(super) fn take_morsel(&self, lane: usize) -> Result<Option<(u64, Batch)>> {
+    pub(super) fn take_morsel(&self, lane: usize) -> Result<Option<(u64, SortedBatch)>> {
         let mut morsels = self.morsels.lock();
         let first = self.runtime.serial.time(|| match &morsels.last {
             None if morsels.taken == 0 => self.sorted.range_after(None),
@@ -168,7 +169,7 @@ impl<'j> Feed<'j> {
     }
 
     /// Makes `lane` go on from the range after `batch`.
-    pub(super) fn resume_after(&self, lane: usize, batch: &Batch) -> Result<()> {
+    pub(super) fn resume_after(&self, lane: usize, batch: &SortedBatch) -> Result<()> {
         let next = batch.range.as_deref().map(|range| self.next_in_morsel(range)).transpose()?;
         self.reset(lane, true, next.flatten());
         Ok(())
@@ -184,7 +185,7 @@ impl<'j> Feed<'j> {
     }
 
     /// The next range of the lane's morsel, sorted.
-    pub(super) fn next_batch(&self, lane: usize) -> Result<Option<Batch>> {
+    pub(super) fn next_batch(&self, lane: usize) -> Result<Option<SortedBatch>> {
         self.runtime.signal.drive(Wait::Range(lane), || {
             let mut lanes = self.lanes.lock();
             let lane = &mut lanes.lanes[lane];
@@ -204,7 +205,7 @@ impl<'j> Feed<'j> {
         })
     }
 
-    pub(super) fn recycle(&self, mut batch: Batch) {
+    pub(super) fn recycle(&self, mut batch: SortedBatch) {
         batch.range = None;
         self.lanes.lock().spare.push(batch);
     }
@@ -238,7 +239,7 @@ impl<'j> Feed<'j> {
         }
     }
 
-    fn load(&self, range: &Arc<Range>) -> Result<Batch> {
+    fn load(&self, range: &Arc<Range>) -> Result<SortedBatch> {
         let mut batch = self.lanes.lock().spare.pop().unwrap_or_default();
         self.sorted.load(range, &mut batch, None, |entries| self.marker.mark(entries))?;
         self.runtime.advance(batch.entries().len() as u64, 0);

@@ -10,7 +10,7 @@ use super::entries::{Entry, Origins};
 use super::frame::{Frames, PADDING};
 use super::order::Order;
 use super::runs::{Run, RunWriter};
-use super::sorted::{Batch, Sorted, Storage};
+use super::sorted::{Sorted, SortedBatch, Storage};
 use crate::memory::Reservation;
 use crate::runtime::{Runtime, Step, Wait, catch_panic};
 use crate::store::Store;
@@ -192,7 +192,7 @@ impl<'j> Shuffle<'j> {
         self.runtime.for_each(
             sorted.threads,
             sorted.ranges().enumerate(),
-            |(batch, buffer): &mut (Batch, Vec<u8>), (number, range)| {
+            |(batch, buffer): &mut (SortedBatch, Vec<u8>), (number, range)| {
                 let mut origins = Origins::default();
                 sorted.load(&range?, batch, has_several.then_some(&mut origins), |_| {})?;
                 writer.write_range(number, batch.entries(), &origins, buffer)

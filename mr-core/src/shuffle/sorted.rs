@@ -46,14 +46,14 @@ impl Range {
 
 /// The records of one range, sorted.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub(crate) struct SortedBatch {
     pub(super) entries: Entries<Storage>,
     pub(super) range: Option<Arc<Range>>,
     /// The number of records in all ranges before it.
     pub(super) rank: u64,
 }
 
-impl Batch {
+impl SortedBatch {
     #[inline(always)]
     pub fn entries(&self) -> &[Entry<'_>] {
         self.entries.get()
@@ -116,7 +116,7 @@ impl Sorted<'_> {
     pub(super) fn load(
         &self,
         range: &Arc<Range>,
-        batch: &mut Batch,
+        batch: &mut SortedBatch,
         origins: Option<&mut Origins>,
         finish: impl FnOnce(&mut [Entry<'_>]),
     ) -> Result<()> {
@@ -139,7 +139,7 @@ impl Sorted<'_> {
 
     /// Visits every record in order, on this thread.
     pub fn for_each(&self, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
-        let mut batch = Batch::default();
+        let mut batch = SortedBatch::default();
         self.ranges().try_for_each(|range| {
             self.load(&range?, &mut batch, None, |_| {})?;
             batch.entries().iter().try_for_each(|entry| visit(entry.record))

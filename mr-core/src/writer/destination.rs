@@ -9,13 +9,13 @@ use mr_io::output::{Layout, Piece, PieceFormat, PieceWriter, TaskOutput};
 use mr_io::{OutputFormat, RecordWriter, Result, Writable};
 
 use super::ordered::Outlet;
-use super::parts::{Format, Parts};
+use super::parts::{ErasedFormat, Parts};
 use super::records::{DescribeKey, Plain, mark_group};
 use super::sink::Sink;
 use crate::prefetch::prefetch_to_write;
 
 /// An [`OutputFormat`] of which only the types of the records are known.
-pub(crate) trait Destination<K: Writable, V: Writable>: Format {
+pub(crate) trait Destination<K: Writable, V: Writable>: ErasedFormat {
     fn encode(&self, key: &K::At<'_>, value: &V::At<'_>, piece: &mut Vec<u8>) -> Result<()>;
 
     /// Writes through `outlet`, or directly if there is none.
@@ -26,15 +26,16 @@ pub(crate) trait Destination<K: Writable, V: Writable>: Format {
     ) -> Box<dyn Sink<K, V> + 's>;
 }
 
-pub(crate) struct Typed<K, V, F>(pub F, PhantomData<fn(K, V)>);
+/// Makes a user's format a [`Destination`], and so an [`ErasedFormat`].
+pub(crate) struct FormatAdapter<K, V, F>(pub F, PhantomData<fn(K, V)>);
 
-impl<K, V, F> Typed<K, V, F> {
+impl<K, V, F> FormatAdapter<K, V, F> {
     pub fn new(format: F) -> Self {
-        Typed(format, PhantomData)
+        FormatAdapter(format, PhantomData)
     }
 }
 
-impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Format for Typed<K, V, F> {
+impl<K: Writable, V: Writable, F: OutputFormat<K, V>> ErasedFormat for FormatAdapter<K, V, F> {
     fn layout(&self) -> Layout {
         self.0.layout()
     }
@@ -54,16 +55,16 @@ impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Format for Typed<K, V, F> 
     fn open_pieces(
         &self,
         task: TaskOutput,
-        keys: Option<DescribeKey>,
+        describe_key: Option<DescribeKey>,
     ) -> Result<Box<dyn PieceWriter + '_>> {
         match self.0.pieces() {
             Some(format) => format.open_part(&task),
-            None => Ok(Plain::<K, V>::writer(self.0.open(task)?, keys)),
+            None => Ok(Plain::<K, V>::writer(self.0.open(task)?, describe_key)),
         }
     }
 }
 
-impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Destination<K, V> for Typed<K, V, F> {
+impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Destination<K, V> for FormatAdapter<K, V, F> {
     #[inline(always)]
     fn encode(&self, key: &K::At<'_>, value: &V::At<'_>, piece: &mut Vec<u8>) -> Result<()> {
         match self.0.pieces() {
@@ -120,7 +121,9 @@ struct PieceSink<'s, 'o, D> {
 
 impl<D> PieceSink<'_, '_, D> {
     fn drop_unused_mark(&mut self) {
-        self.unused_mark.take().inspect(|&start| self.outlet.piece.bytes.truncate(start));
+        if let Some(start) = self.unused_mark.take() {
+            self.outlet.piece.bytes.truncate(start);
+        }
     }
 }
 

@@ -6,13 +6,16 @@ mod parts;
 mod records;
 mod sink;
 
-pub(crate) use destination::{Destination, Typed};
+pub(crate) use destination::{Destination, FormatAdapter};
 pub(crate) use ordered::{Files, Ordered, Sizes};
-pub(crate) use parts::{Format, Parts, TaskId};
+pub(crate) use parts::{ErasedFormat, Parts, TaskId};
 pub(crate) use records::{DescribeKey, Plain, plain_len, plain_records};
 pub(crate) use sink::Sink;
 
 use crate::runtime::Runtime;
+
+/// A morsel that fills so many pieces is a hot group: a usual one fills a few.
+const LONG_MORSEL: u64 = 32;
 
 /// Orders the output of all of a job's threads.
 pub(crate) fn ordered<'o, Id: Clone + PartialEq>(
@@ -21,7 +24,7 @@ pub(crate) fn ordered<'o, Id: Clone + PartialEq>(
     first: Option<Id>,
 ) -> mr_io::Result<Ordered<'o, Id>> {
     let (budget, (usual, most)) = (&runtime.budget, runtime.budget.waiting_output());
-    let long_morsel = if budget.threads > 1 { 32 } else { u64::MAX };
+    let long_morsel = if budget.threads > 1 { LONG_MORSEL } else { u64::MAX };
     let sizes = Sizes { piece: budget.write_size(), usual, most, long_morsel };
     Ordered::new(files, first, &runtime.signal, &runtime.serial, sizes)
 }

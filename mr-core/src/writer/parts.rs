@@ -28,8 +28,8 @@ impl fmt::Display for TaskId {
     }
 }
 
-/// An output format with its types erased.
-pub(crate) trait Format: Sync {
+/// An output format of which not even the types of the records are known.
+pub(crate) trait ErasedFormat: Sync {
     fn layout(&self) -> Layout;
 
     fn working_memory(&self) -> usize;
@@ -42,16 +42,16 @@ pub(crate) trait Format: Sync {
     fn open_pieces(
         &self,
         task: TaskOutput,
-        keys: Option<DescribeKey>,
+        describe_key: Option<DescribeKey>,
     ) -> Result<Box<dyn PieceWriter + '_>>;
 }
 
 pub(crate) struct Parts<'p> {
     runtime: &'p Runtime,
     dir: &'p Arc<OutputDir>,
-    pub format: &'p dyn Format,
+    pub format: &'p dyn ErasedFormat,
     /// `None` in a map-only job.
-    keys: Option<DescribeKey>,
+    describe_key: Option<DescribeKey>,
     opened: Mutex<BTreeSet<usize>>,
     /// Takes the pieces in place of the files, which another process then writes.
     pub divert: Option<&'p (dyn Fn() -> Box<dyn PieceWriter> + Sync)>,
@@ -61,10 +61,10 @@ impl<'p> Parts<'p> {
     pub fn new(
         runtime: &'p Runtime,
         dir: &'p Arc<OutputDir>,
-        format: &'p dyn Format,
-        keys: Option<DescribeKey>,
+        format: &'p dyn ErasedFormat,
+        describe_key: Option<DescribeKey>,
     ) -> Self {
-        Parts { runtime, dir, format, keys, opened: Mutex::default(), divert: None }
+        Parts { runtime, dir, format, describe_key, opened: Mutex::default(), divert: None }
     }
 
     /// The file that a task's records go to.
@@ -81,6 +81,7 @@ impl<'p> Parts<'p> {
     pub fn create_missing(&self, tasks: Range<usize>) -> Result<()> {
         let missing: Vec<_> =
             tasks.filter(|&task| !self.opened.lock().contains(&self.file_of(task))).collect();
+        // An empty file is quick to make, so only many are worth waking a thread.
         let workers = missing.len() / 64;
         self.runtime.for_each(workers, missing.into_iter(), |(), part| self.open(&part)?.close())
     }
@@ -91,7 +92,7 @@ impl Files<usize> for Parts<'_> {
         let task = self.output(part, self.runtime.budget.threads);
         match self.divert {
             Some(divert) => Ok(divert()),
-            None => self.format.open_pieces(task, self.keys),
+            None => self.format.open_pieces(task, self.describe_key),
         }
     }
 
@@ -102,7 +103,7 @@ impl Files<usize> for Parts<'_> {
     fn name(&self, &part: &usize) -> String {
         format!(
             "part-{}",
-            if self.keys.is_some() { TaskId::Reduce(part) } else { TaskId::Map(part) }
+            if self.describe_key.is_some() { TaskId::Reduce(part) } else { TaskId::Map(part) }
         )
     }
 }

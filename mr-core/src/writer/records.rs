@@ -43,9 +43,9 @@ impl<K: Writable, V: Writable> Plain<K, V> {
 
     pub fn writer<'w>(
         writer: impl RecordWriter<K, V> + 'w,
-        keys: Option<DescribeKey>,
+        describe_key: Option<DescribeKey>,
     ) -> Box<dyn PieceWriter + 'w> {
-        Box::new(Decoding { writer, keys, mark: Vec::new(), records: PhantomData })
+        Box::new(Decoding { writer, describe_key, mark: Vec::new(), records: PhantomData })
     }
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn plain_records(mut piece: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 struct Decoding<K, V, W> {
     writer: W,
-    keys: Option<DescribeKey>,
+    describe_key: Option<DescribeKey>,
     /// The latest mark of earlier pieces.
     mark: Vec<u8>,
     records: PhantomData<fn(K, V)>,
@@ -91,8 +91,10 @@ impl<K: Writable, V: Writable, W: RecordWriter<K, V>> PieceWriter for Decoding<K
             let (key, value) = Plain::<K, V>::decode(record)?;
             crate::runtime::catch_panic(|| self.writer.write(&key, &value))
         });
-        mark.inspect(|&mark| mark.clone_into(&mut self.mark));
-        written.map_err(|error| match self.keys.zip(self.mark.split_first_chunk()) {
+        if let Some(mark) = mark {
+            mark.clone_into(&mut self.mark);
+        }
+        written.map_err(|error| match self.describe_key.zip(self.mark.split_first_chunk()) {
             Some((describe, (&len, key))) => {
                 let (sorted, unsorted) = key.split_at(u32::from_le_bytes(len) as usize);
                 error.at(Place::Key(describe(sorted, unsorted)))

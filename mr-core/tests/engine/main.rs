@@ -8,6 +8,7 @@ mod failures;
 mod joins;
 mod model;
 mod outputs;
+mod own_format;
 mod pitfalls;
 mod pool;
 mod rejects;

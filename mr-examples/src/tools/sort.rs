@@ -40,6 +40,7 @@ fn sort_rows(tables: &TableArgs, by: &[String]) -> Result<()> {
     let options = tables.input_options(by.iter().map(|column| &column.name));
     let mut table = tables.open(tables.common().inputs(), &options)?;
     let output = tables.output(&mut table, &tables.output_options())?.sorted_by(&by);
+    // Rows are converted for the output as they are read, so that a bad one is named by its place.
     let input = table.keyed([&by], &output)?;
     let writer = tables.writer(&[&table], output)?.showing_keys(input.key_printer(0));
     let job = tables.common().job("sort");

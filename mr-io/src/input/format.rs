@@ -38,8 +38,8 @@ pub trait InputFormat: Sync {
     /// Replaces the contents of `batch` with the next records. Returns `false` if there are none.
     fn fill(&self, reader: &mut Self::Reader, batch: &mut Self::Batch) -> Result<bool>;
 
-    /// Calls `visit` with the byte offset of each record, and with the record or the reason why it
-    /// is bad. Stops at the first error that `visit` returns.
+    /// Calls `visit` with the offset of each record, and with the record or the reason why it is
+    /// bad. The offset is in bytes, unless the format has a [`Self::locate`] of its own. Stops at the first error that `visit` returns.
     fn parse<'a>(
         &'a self,
         batch: &'a mut Self::Batch,
@@ -141,7 +141,7 @@ impl ReadLimits {
 /// Where a bad record is, and what it holds.
 #[derive(Debug)]
 pub struct Located {
-    /// `file:line` for text, otherwise a byte offset.
+    /// `file:line` for text, a row for Parquet, and otherwise a byte offset.
     pub place: Place,
     /// The record as it stands in the input, without its terminator.
     pub text: Vec<u8>,

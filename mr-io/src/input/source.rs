@@ -237,6 +237,7 @@ impl SourceReader {
     }
 
     /// Fails if the file changed since it was listed. Call it after the last read of a split.
+    /// [`Read`] does so itself at the end of the file.
     pub fn verify(&self) -> Result<()> {
         match &self.handle {
             Handle::File(file) => self.source.compare(|| file.metadata()),

@@ -116,6 +116,7 @@ pub struct OutputFile {
     buffer: Vec<u8>,
 }
 
+/// Small writes are gathered into one call. A quarter of this is worth a call of its own.
 const BUFFER_SIZE: usize = 64 << 10;
 
 impl OutputFile {

@@ -20,6 +20,9 @@ pub trait OutputFormat<K: Writable, V: Writable>: Sync {
     }
 
     /// Lets several threads encode the records of one file.
+    ///
+    /// The engine then writes a file through either this or [`Self::open`], as the threads suggest,
+    /// so both must give the same bytes. Have `open` return a [`PieceBuffer`].
     fn pieces(&self) -> Option<&impl PieceFormat<K, V>> {
         None::<&Infallible>
     }
@@ -45,7 +48,8 @@ pub trait RecordWriter<K: Writable, V: Writable>: Send {
     /// Writes one record.
     fn write(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()>;
 
-    /// Writes whatever ends the output. Its files are flushed when they are dropped.
+    /// Writes whatever ends the output, such as a footer. An [`OutputFile`](super::OutputFile)
+    /// needs no call of its own: dropping it ends it.
     fn close(self) -> Result<()>
     where
         Self: Sized,

@@ -94,9 +94,12 @@ impl RowJoiner {
         out: &'b mut Vec<u8>,
     ) -> Result<TableRow<'b>> {
         let mut row = self.joined.build_row(out);
-        let copied = left.filter(|_| self.copies_left);
-        copied.inspect(|&left| row.start_with(&self.left, left));
-        for (index, key) in self.keys.iter().enumerate().take_while(|_| copied.is_none()) {
+        let mut keys = &self.keys[..];
+        if let Some(left) = left.filter(|_| self.copies_left) {
+            row.start_with(&self.left, left);
+            keys = &[];
+        }
+        for (index, key) in keys.iter().enumerate() {
             match (left, right.zip(*key)) {
                 (Some(left), _) if key.is_none() => row.push(self.left.cell(left, index).bytes),
                 (Some(left), _) => row.push_cell(self.left.cell(left, index))?,

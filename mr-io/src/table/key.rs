@@ -139,7 +139,9 @@ pub(crate) fn write_number_key(
     out.push(tie);
     if tie != PLAIN {
         write_class_key(class, lead, rest, out);
-        spelling.inspect(|spelling| text(spelling, out));
+        if let Some(spelling) = spelling {
+            text(spelling, out);
+        }
     }
 }
 

@@ -1,18 +1,23 @@
 //! The flags of a job on tables of any columns, and the inputs and output that they describe.
 
+mod keys;
+mod writer;
+
 use std::path::{Path, PathBuf};
 
 use clap::builder::EnumValueParser;
 use clap::builder::TypedValueParser;
+use mr_io::Result;
 use mr_io::codec::Codec;
-use mr_io::input::{JsonColumns, KeyPrinter, Paths, TableInput, TableInputOptions};
-use mr_io::output::{NullOutput, TableOutput, TableOutputOptions};
+use mr_io::input::{JsonColumns, Paths, TableInput, TableInputOptions};
+use mr_io::output::{TableOutput, TableOutputOptions};
 use mr_io::table::TableFormat;
-use mr_io::{Result, SortKey, Writable};
 
+pub(super) use self::keys::with_keys_shown;
+pub use self::writer::TableWriter;
 use super::args::{Format, Target};
 use super::{JobArgs, wrong_call};
-use crate::{Emitter, GroupSize, Mapped, PartitionedOutput, Ready, Report, Shuffled};
+use crate::PartitionedOutput;
 
 /// [`JobArgs`] with the flags of a job on Parquet, CSV, TSV or JSON Lines of any columns.
 #[derive(Debug, clap::Args)]
@@ -27,7 +32,7 @@ use crate::{Emitter, GroupSize, Mapped, PartitionedOutput, Ready, Report, Shuffl
 pub struct TableArgs {
     /// The format of every input [default: by each file's name]
     #[arg(long, value_name = "FORMAT", help_heading = "Input")]
-    input_format: Option<InputFormat>,
+    input_format: Option<InputFormatFlag>,
     /// Write a directory COL=value for each value of these columns
     #[arg(long, value_name = "COL,...", value_delimiter = ',', help_heading = "Output")]
     #[arg(conflicts_with = "reducers")]
@@ -41,20 +46,20 @@ pub struct TableArgs {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum InputFormat {
+enum InputFormatFlag {
     Parquet,
     Csv,
     Tsv,
     Jsonl,
 }
 
-impl From<InputFormat> for TableFormat {
-    fn from(format: InputFormat) -> Self {
+impl From<InputFormatFlag> for TableFormat {
+    fn from(format: InputFormatFlag) -> Self {
         match format {
-            InputFormat::Parquet => TableFormat::Parquet,
-            InputFormat::Csv => TableFormat::Csv,
-            InputFormat::Tsv => TableFormat::Tsv,
-            InputFormat::Jsonl => TableFormat::JsonLines,
+            InputFormatFlag::Parquet => TableFormat::Parquet,
+            InputFormatFlag::Csv => TableFormat::Csv,
+            InputFormatFlag::Tsv => TableFormat::Tsv,
+            InputFormatFlag::Jsonl => TableFormat::JsonLines,
         }
     }
 }
@@ -83,9 +88,12 @@ impl From<AnyFormat> for Format {
 }
 
 impl TableArgs {
-    /// The flags that every job has.
+    /// The flags that every job has, with `--output-file` as their target.
     pub fn common(&self) -> &JobArgs {
-        self.output_file.iter().for_each(|file| _ = self.common.output_file.set(file.clone()));
+        // Clap fills in `JobArgs` without this flag.
+        if let Some(file) = &self.output_file {
+            self.common.output_file.get_or_init(|| file.clone());
+        }
         &self.common
     }
 
@@ -108,7 +116,7 @@ impl TableArgs {
 
     /// Makes `-o -` and `--output-file` wrong calls, for a job that writes other files too.
     pub fn require_directory(&self, reason: &str) -> Result<()> {
-        if self.writes_one_file() || matches!(self.common.target(), Target::Stdout) {
+        if self.writes_one_file() || matches!(self.common().target(), Target::Stdout) {
             return Err(wrong_call(format!("the output must be a directory: {reason}")));
         }
         Ok(())
@@ -154,7 +162,7 @@ impl TableArgs {
         let job =
             self.common().job("columns").map(input, |(name, kinds), out| out.emit(name, kinds));
         let mut columns = JsonColumns::default();
-        let found = self.common.store(job.map_only())?;
+        let found = self.common().store(job.map_only())?;
         found.try_for_each(|name, kinds| columns.add(name, kinds))?;
         table.set_json_columns(&columns);
         Ok(())
@@ -176,7 +184,7 @@ impl TableArgs {
     pub fn writer(&self, inputs: &[&TableInput], output: TableOutput) -> Result<TableWriter<'_>> {
         let common = self.common();
         if inputs.iter().any(|it| matches!(it.format(), TableFormat::Csv | TableFormat::Tsv)) {
-            common.text_options();
+            common.accept_field_flags();
         }
         common.refuse_unused_input_flags()?;
         let is_parquet = output.format() == TableFormat::Parquet;
@@ -204,94 +212,5 @@ impl TableArgs {
         let names = output.partition_by();
         let partitions = (!names.is_empty()).then(|| PartitionedOutput::new(names, output.clone()));
         Ok(TableWriter { common, partitions: partitions.transpose()?, output })
-    }
-}
-
-/// The engine shows a table's key as any bytes, in `b"..."`. This shows its cells.
-pub(super) fn with_keys_shown(mut report: Report, printer: Option<&KeyPrinter>) -> Report {
-    for GroupSize { key, .. } in &mut report.largest_groups {
-        if let Some((printer, (_, escaped))) = printer.zip(key.split_once("b\"")) {
-            *key = printer.show(&unescape(escaped));
-        }
-    }
-    report
-}
-
-/// Undoes `escape_ascii`, up to the closing quote or to where the text was cut.
-fn unescape(text: &str) -> Vec<u8> {
-    let mut rest = text.as_bytes();
-    let next = || match *rest.split_off_first()? {
-        b'\\' => match *rest.split_off_first()? {
-            b'x' => u8::from_str_radix(str::from_utf8(rest.split_off(..2)?).ok()?, 16).ok(),
-            b't' => Some(b'\t'),
-            b'r' => Some(b'\r'),
-            b'n' => Some(b'\n'),
-            byte => Some(byte),
-        },
-        byte => Some(byte).filter(|&byte| byte != b'"' && byte.is_ascii()),
-    };
-    std::iter::from_fn(next).collect()
-}
-
-/// The bytes of a row, as a job's value.
-type Row = &'static [u8];
-
-/// Takes a job's rows to part files, one file, Hive directories or standard output.
-pub struct TableWriter<'a> {
-    common: &'a JobArgs,
-    output: TableOutput,
-    partitions: Option<PartitionedOutput<(), Row>>,
-}
-
-impl TableWriter<'_> {
-    /// Has the summary show the job's keys by their cells.
-    #[must_use]
-    pub fn showing_keys(self, printer: KeyPrinter) -> Self {
-        self.common.key_printer.get_or_init(|| printer);
-        self
-    }
-
-    /// What the rows are made for.
-    pub fn output(&self) -> &TableOutput {
-        &self.output
-    }
-
-    /// Emits a row from the last mapper or reducer of a job.
-    #[inline]
-    pub fn emit(&self, row: &[u8], out: &mut Emitter<'_, (), Row>) {
-        match &self.partitions {
-            None => out.emit((), row),
-            Some(partitions) => {
-                let (values, row) = self.output.split(row);
-                out.emit_to_partition(partitions, values, (), row);
-            }
-        }
-    }
-
-    /// Runs a job whose rows go through [`Self::emit`], as [`JobArgs::run`] does.
-    pub fn run(&self, job: Ready<'_, (), Row>) -> Result<()> {
-        match self.partitions {
-            Some(_) => self.common.finish(job, NullOutput),
-            None => self.run_whole(job),
-        }
-    }
-
-    /// Runs a job that writes every row in the order of its key.
-    pub fn run_sorted<'j, K: SortKey>(&'j self, rows: Mapped<'j, K, Row, Shuffled>) -> Result<()> {
-        if self.partitions.is_none() {
-            return self.run_whole(rows.sorted());
-        }
-        self.run(rows.reduce(|_, rows, out| {
-            while let Some(row) = rows.next_value() {
-                self.emit(row, out);
-            }
-        }))
-    }
-
-    fn run_whole<K: Writable>(&self, job: Ready<'_, K, Row>) -> Result<()> {
-        match self.common.target() {
-            Target::Stdout => self.common.print(job, &self.output.header()?, &self.output),
-            _ => self.common.finish(job, self.output.clone()),
-        }
     }
 }

@@ -163,7 +163,9 @@ fn write(
         .join(ranks, |(block, nodes), out| out.emit(block, nodes))
         .cogroup(|_, (names, nodes), out| {
             for (_, rank) in nodes.values().flatten() {
-                names.next_value().inspect(|name| out.emit(*name, rank));
+                if let Some(name) = names.next_value() {
+                    out.emit(name, rank);
+                }
             }
         });
     let named = common.store(named)?;

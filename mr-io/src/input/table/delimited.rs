@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::keyed::Rows;
+use super::rows::Rows;
 use super::spelling::is_wordy;
 use super::text::{FileLayout, TextTable};
 use crate::input::rows::{
@@ -138,7 +138,7 @@ pub fn parse<'a, const N: usize>(
     table: &'a TextTable,
     layout: &FileLayout,
     (batch, room): (&'a TextBatch, &'a mut Vec<u8>),
-    rows: &mut Rows<'a, '_, N>,
+    rows: &mut Rows<'a, N>,
 ) -> Result<()> {
     let Some(header) = layout.header.as_deref() else { return Ok(()) };
     let width = header.names.len();

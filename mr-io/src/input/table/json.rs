@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::keyed::Rows;
+use super::rows::Rows;
 use super::text::{FileLayout, TextTable};
 use super::{Files, TableInput};
 use crate::input::json::{for_each_field, parse_objects};
@@ -257,7 +257,7 @@ pub fn parse<'a, const N: usize>(
     layout: &FileLayout,
     (wanted, slots): (&Names, &[usize]),
     batch: &'a TextBatch,
-    rows: &mut Rows<'a, '_, N>,
+    rows: &mut Rows<'a, N>,
 ) -> Result<()> {
     let found = vec![std::cell::Cell::new(""); wanted.names.len()];
     let find = |line: &'a str, rest| {

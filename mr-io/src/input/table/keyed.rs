@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::json::{self, Names};
 use super::key::{KeyColumn, KeyPart, KeyPrinter};
+use super::rows::{Buffers, Rows};
 use super::text::FileLayout;
 use super::{Files, TableInput, delimited};
 use crate::input::text::Framing;
@@ -11,16 +12,12 @@ use crate::input::{InputFormat, Located, ReadLimits, Source, Split, TextBatch, T
 use crate::output::RowWriter;
 use crate::parquet::{ParquetBatch, ParquetReader};
 use crate::table::field::Field;
-use crate::{Error, ErrorKind, Result, lender};
+use crate::{Error, ErrorKind, Result};
 
-/// A batch's keys and rows may take this much before more is borrowed.
-const UNBORROWED: usize = 256 << 10;
 /// What even a batch of the shortest rows may grow by.
 const MAX_GROWTH: usize = 4 << 20;
 /// A batch of text is so small that its keys and the list of its rows stay in the cache with it.
 const TEXT_BATCH: usize = 96 << 10;
-/// About the memory of a bad row's error.
-const ERROR_SIZE: usize = 512;
 
 /// One row of a [`KeyedInput`].
 #[derive(Clone, Copy, Debug)]
@@ -81,11 +78,7 @@ pub struct KeyedBatch {
     layout: Option<Arc<FileLayout>>,
     /// Room for the text of quoted cells.
     unquoted: Vec<u8>,
-    /// The keys of one row after another, each with the row if that had to be written.
-    made: Vec<u8>,
-    /// Empty between batches: only their memory is kept.
-    keys: Vec<KeyEnd<'static>>,
-    entries: Vec<Entry<'static>>,
+    rows: Buffers,
 }
 
 impl KeyedBatch {
@@ -97,132 +90,6 @@ impl KeyedBatch {
             Ok(())
         });
     }
-}
-
-/// Makes the keys and bytes of a batch's rows. Records borrow them, so all are made first.
-pub struct Rows<'a, 'm, const N: usize> {
-    input: &'a KeyedInput<N>,
-    made: &'m mut Vec<u8>,
-    room: Vec<u8>,
-    /// Where each key of each row ends in what was made, and its first null. These are apart from
-    /// the entries, so that each is stored straight from registers.
-    keys: Vec<KeyEnd<'a>>,
-    entries: Vec<Entry<'a>>,
-    /// Each bad row: how many entries come before it, its offset, and why.
-    bad: Vec<(usize, u64, Error)>,
-    /// What all of these may take.
-    allowed: usize,
-}
-
-type KeyEnd<'a> = (usize, Option<&'a KeyPart>);
-
-struct Entry<'a> {
-    offset: u64,
-    /// The row, unless it was made too.
-    lent: Option<&'a [u8]>,
-    end: usize,
-}
-
-impl<'a, 'm, const N: usize> Rows<'a, 'm, N> {
-    const ENTRY_SIZE: usize = size_of::<Entry>() + N * size_of::<KeyEnd>();
-
-    /// Adds a row by its `field` in each column. `stored` is the row as its file has it, if that has
-    /// exactly the table's columns.
-    #[inline(always)]
-    pub fn add<'f>(
-        &mut self,
-        offset: u64,
-        stored: Option<&'a [u8]>,
-        field: impl Fn(usize) -> Field<'f>,
-    ) -> Result<()> {
-        match self.try_add(offset, stored, &field) {
-            Ok(()) => self.borrow(),
-            Err(error) => self.add_bad(offset, error),
-        }
-    }
-
-    #[inline(always)]
-    fn try_add<'f>(
-        &mut self,
-        offset: u64,
-        stored: Option<&'a [u8]>,
-        field: &impl Fn(usize) -> Field<'f>,
-    ) -> Result<()> {
-        let Rows { input, made, room, keys, entries, .. } = self;
-        for parts in &input.keys {
-            let mut null = None;
-            for part in parts {
-                if part.write(field(part.index), room, made)? {
-                    null = null.or(Some(part));
-                }
-            }
-            keys.push((made.len(), null));
-        }
-        let lent = stored.filter(|_| input.writer.lends());
-        if lent.is_none() {
-            input.writer.write(stored, field, room, made)?;
-        }
-        entries.push(Entry { offset, lent, end: made.len() });
-        Ok(())
-    }
-
-    /// Drops what was made of the row.
-    #[cold]
-    pub fn add_bad(&mut self, offset: u64, error: Error) -> Result<()> {
-        self.made.truncate(self.entries.last().map_or(0, |entry| entry.end));
-        self.keys.truncate(N * self.entries.len());
-        self.bad.push((self.entries.len(), offset, error));
-        self.borrow()
-    }
-
-    #[inline(always)]
-    fn borrow(&mut self) -> Result<()> {
-        let listed = self.entries.len() * Self::ENTRY_SIZE + self.bad.len() * ERROR_SIZE;
-        if self.made.len() + listed <= self.allowed {
-            return Ok(());
-        }
-        self.allowed = (self.made.len() + listed) / 2 * 3;
-        lender::borrow_for_batch(self.allowed)
-    }
-
-    /// Gives `visit` the good rows and the bad ones, in their order.
-    #[inline(always)]
-    fn visit(
-        self,
-        (keys, entries): (&mut Vec<KeyEnd<'static>>, &mut Vec<Entry<'static>>),
-        mut visit: impl FnMut(u64, Result<KeyedRow<'a, N>>) -> Result<()>,
-    ) -> Result<()>
-    where
-        'm: 'a,
-    {
-        let (made, mut start) = (&self.made[..], 0);
-        let mut take = |end| &made[std::mem::replace(&mut start, end)..end];
-        let (mut bad, mut next) = (self.bad.into_iter(), 0);
-        loop {
-            let stop = bad.next();
-            let end = stop.as_ref().map_or(self.entries.len(), |stop| stop.0);
-            for (entry, index) in self.entries[next..end].iter().zip(next..) {
-                let keys = std::array::from_fn(|at| {
-                    let (end, null) = self.keys[N * index + at];
-                    Key { bytes: take(end), null: null.map(|part| &part.name[..]) }
-                });
-                let bytes = entry.lent.unwrap_or_else(|| take(entry.end));
-                visit(entry.offset, Ok(KeyedRow { keys, bytes }))?;
-            }
-            let Some((_, offset, error)) = stop else { break };
-            visit(offset, Err(error))?;
-            next = end;
-        }
-        (*keys, *entries) = (emptied(self.keys), emptied(self.entries));
-        Ok(())
-    }
-}
-
-/// The same memory, for items that borrow for another lifetime.
-fn emptied<T, U>(mut items: Vec<T>) -> Vec<U> {
-    items.shrink_to(2 * items.len());
-    items.clear();
-    items.into_iter().filter_map(|_| None).collect()
 }
 
 impl<const N: usize> KeyedInput<N> {
@@ -302,19 +169,8 @@ impl<const N: usize> InputFormat for KeyedInput<N> {
         batch: &'a mut KeyedBatch,
         visit: impl FnMut(u64, Result<KeyedRow<'a, N>>) -> Result<()>,
     ) -> Result<()> {
-        let KeyedBatch { parquet, text, layout, unquoted, made, keys, entries } = batch;
-        made.shrink_to(2 * made.len());
-        made.clear();
-        let (room, bad) = Default::default();
-        let mut rows = Rows {
-            input: self,
-            made,
-            room,
-            keys: std::mem::take(keys),
-            entries: std::mem::take(entries),
-            bad,
-            allowed: UNBORROWED,
-        };
+        let KeyedBatch { parquet, text, layout, unquoted, rows } = batch;
+        let mut rows = Rows::new(&self.keys, &self.writer, rows);
         match (&self.table.files, layout.as_deref()) {
             (Files::Parquet(input), _) => input.parse(parquet, |number, row| {
                 let (schema, row) = (input.schema(), row?);
@@ -328,7 +184,7 @@ impl<const N: usize> InputFormat for KeyedInput<N> {
             }
             (Files::Text(_), None) => {}
         }
-        rows.visit((keys, entries), visit)
+        rows.visit(visit)
     }
 
     fn locate(&self, split: &Split, batch: &KeyedBatch, offset: u64) -> Result<Located> {

@@ -1,15 +1,16 @@
-//! Tables whose format and columns are known only at run time.
+//! Reads tables whose format and columns are known only at run time.
 //!
 //! ```text
 //! delimited, json   the fields of each row, as its file holds them (text: what the two share)
 //! key               a key from some of them (spelling: those that would be misordered)
-//! keyed             each row with its keys, already in the form that the output writes
+//! keyed             each row with its keys, already in the form that the output writes (rows: of one batch)
 //! ```
 
 mod delimited;
 mod json;
 mod key;
 mod keyed;
+mod rows;
 mod spelling;
 mod text;
 

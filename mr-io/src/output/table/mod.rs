@@ -1,4 +1,4 @@
-//! Tables whose format and columns are known only at run time.
+//! Writes tables whose format and columns are known only at run time.
 
 mod join;
 mod row;
@@ -92,7 +92,7 @@ impl TableOutput {
         if !partition.is_empty() && partition.len() == schema.columns().len() {
             return refuse("every column would name a directory, which leaves none for the files");
         }
-        let parquet = options.codec.iter().fold(ParquetOutput, |it, &codec| it.compress(codec));
+        let parquet = options.codec.map_or(ParquetOutput, |codec| ParquetOutput.compress(codec));
         let parquet = parquet.table(&schema).without(&partition);
         Ok(TableOutput { format, coding, schema, partition, parquet, options: options.clone() })
     }
@@ -120,7 +120,7 @@ impl TableOutput {
 
     /// The values of those columns in `row`, and the rest of it, which is what a file takes.
     #[inline]
-    pub fn split<'a>(&self, row: &'a [u8]) -> (impl ToFields + use<'a>, &'a [u8]) {
+    pub fn partition_values<'a>(&self, row: &'a [u8]) -> (impl ToFields + use<'a>, &'a [u8]) {
         let mut rest = row;
         self.partition.iter().for_each(|_| _ = take_part(None, &mut rest));
         (PartitionValues(&row[..row.len() - rest.len()]), rest)

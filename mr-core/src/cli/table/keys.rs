@@ -1,0 +1,31 @@
+//! Shows the keys of a table's largest groups by their cells.
+
+use mr_io::input::KeyPrinter;
+
+use crate::{GroupSize, Report};
+
+/// The engine shows a table's key as any bytes, in `b"..."`. This shows its cells.
+pub(in crate::cli) fn with_keys_shown(mut report: Report, printer: Option<&KeyPrinter>) -> Report {
+    for GroupSize { key, .. } in &mut report.largest_groups {
+        if let Some((printer, (_, escaped))) = printer.zip(key.split_once("b\"")) {
+            *key = printer.show(&unescape(escaped));
+        }
+    }
+    report
+}
+
+/// Undoes `escape_ascii`, up to the closing quote or to where the text was cut.
+fn unescape(text: &str) -> Vec<u8> {
+    let mut rest = text.as_bytes();
+    let next = || match *rest.split_off_first()? {
+        b'\\' => match *rest.split_off_first()? {
+            b'x' => u8::from_str_radix(str::from_utf8(rest.split_off(..2)?).ok()?, 16).ok(),
+            b't' => Some(b'\t'),
+            b'r' => Some(b'\r'),
+            b'n' => Some(b'\n'),
+            byte => Some(byte),
+        },
+        byte => Some(byte).filter(|&byte| byte != b'"' && byte.is_ascii()),
+    };
+    std::iter::from_fn(next).collect()
+}
