@@ -1,7 +1,7 @@
 //! Runs two joins in a loop, until a counter says that the ranks have settled.
 //!
-//! A round multiplies the adjacency matrix by the ranks, a [tile](graph) at a time. So its records
-//! are a few large ones, and none is a single edge.
+//! A round multiplies the adjacency matrix by the ranks, a tile at a time. So its records are a few
+//! large ones, and none is a single edge.
 
 mod edge_list;
 mod graph;
