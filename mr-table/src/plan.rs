@@ -1,7 +1,11 @@
 //! A sort, a deduplication or a join in terms of whole columns, which the engine can run without
-//! making rows. There is one if Parquet becomes one Parquet file, and the keys are plain columns.
+//! a shuffle. There is one if Parquet becomes one Parquet file and the keys are plain columns.
+//!
+//! Local text that becomes one file of text has one where most rows need not be held: for a
+//! deduplication, and for a join in input order. The shuffle sorts whole lines as fast.
 
 use crate::input::key::KeyPart;
+pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch};
 use crate::input::{KeyPrinter, KeyedInput};
 use crate::output::{JoinKind, TableJoin, TableOutput};
 use crate::parquet::columns::NumberKind;
@@ -9,15 +13,22 @@ use crate::parquet::{ParquetTableInput, ParquetTableOutput};
 use crate::table::{Cell, Column, Type};
 
 /// What to do with which columns.
-#[derive(Clone)]
-pub struct ColumnPlan {
+pub enum ColumnPlan<'p> {
+    /// Every column is an array.
+    Parquet(ParquetPlan<'p>),
+    /// The columns of the keys are arrays, and one more has the rows.
+    Text(TextPlan<'p>),
+}
+
+/// A plan for Parquet.
+pub struct ParquetPlan<'p> {
     /// How the rows are chosen and ordered.
     pub operation: Operation,
     /// Unless the operation says otherwise, each of its columns is the input's of that name.
-    pub output: ParquetTableOutput,
+    pub output: &'p TableOutput,
 }
 
-/// The kinds of [`ColumnPlan`].
+/// The kinds of [`ParquetPlan`].
 #[derive(Clone)]
 pub enum Operation {
     /// Every row, by a key.
@@ -26,6 +37,26 @@ pub enum Operation {
     Dedup(Dedup),
     /// The rows of two tables, side by side.
     Join(Box<Join>),
+}
+
+/// A plan for text. Its operations do what those of a [`ParquetPlan`] do.
+pub struct TextPlan<'p> {
+    /// The table. A join has its right one, and then its left.
+    pub inputs: Vec<LineInput>,
+    /// The first columns that they give.
+    pub key: KeyColumns,
+    /// How the rows are chosen and ordered.
+    pub operation: TextOperation<'p>,
+    /// What writes the rows.
+    pub output: &'p TableOutput,
+}
+
+/// The kinds of [`TextPlan`].
+pub enum TextOperation<'p> {
+    /// One row for each key, chosen by the columns after those of the key.
+    Dedup(KeyColumns, RowOrder),
+    /// The rows of two tables side by side, in input order.
+    Join(&'p TableJoin),
 }
 
 /// The order of the rows of a deduplication or a join.
@@ -95,7 +126,62 @@ pub struct OrderedColumn {
     pub nulls_first: bool,
 }
 
-impl ColumnPlan {
+impl<'p> ColumnPlan<'p> {
+    /// What the job writes.
+    pub fn output(&self) -> &'p TableOutput {
+        match self {
+            ColumnPlan::Parquet(plan) => plan.output,
+            ColumnPlan::Text(plan) => plan.output,
+        }
+    }
+
+    /// Sorts by the input's key.
+    pub fn sort(input: &KeyedInput<1>, output: &'p TableOutput) -> Option<Self> {
+        let sort = Sort { input: input.parquet()?.clone(), by: KeyColumns::new(input, 0)? };
+        Self::of_parquet(Operation::Sort(sort), output)
+    }
+
+    /// Keeps a row for each of the input's first keys, chosen by its second.
+    pub fn dedup(input: &KeyedInput<2>, output: &'p TableOutput, order: RowOrder) -> Option<Self> {
+        let latest = KeyColumns::new(input, 1)?;
+        let Some(table) = input.parquet().cloned() else {
+            return Self::of_text(&[input], TextOperation::Dedup(latest, order), output);
+        };
+        let dedup = Dedup { input: table, key: KeyColumns::new(input, 0)?, latest, order };
+        Self::of_parquet(Operation::Dedup(dedup), output)
+    }
+
+    /// Joins the two inputs that came with `join`.
+    pub fn join(
+        join: &'p TableJoin,
+        [left, right]: [&KeyedInput<1>; 2],
+        order: RowOrder,
+    ) -> Option<Self> {
+        if left.parquet().is_none() && order == RowOrder::Input {
+            return Self::of_text(&[right, left], TextOperation::Join(join), join.output());
+        }
+        let operation = Operation::Join(Join::new(join, [left, right], order)?.into());
+        Self::of_parquet(operation, join.output())
+    }
+
+    fn of_parquet(operation: Operation, output: &'p TableOutput) -> Option<Self> {
+        output.whole_parquet().map(|_| ColumnPlan::Parquet(ParquetPlan { operation, output }))
+    }
+
+    fn of_text<const N: usize>(
+        inputs: &[&KeyedInput<N>],
+        operation: TextOperation<'p>,
+        output: &'p TableOutput,
+    ) -> Option<Self> {
+        let key = KeyColumns::new(inputs.last()?, 0)?;
+        let inputs: Vec<_> = inputs.iter().map(|it| LineInput::new(it)).collect::<Option<_>>()?;
+        // Rows that have to be made would all be held, even those that a shuffle drops at once.
+        (output.is_whole_text() && inputs.last()?.lends())
+            .then(|| ColumnPlan::Text(TextPlan { inputs, key, operation, output }))
+    }
+}
+
+impl<'p> ParquetPlan<'p> {
     /// The tables that it reads.
     pub fn inputs(&self) -> &[ParquetTableInput] {
         match &self.operation {
@@ -106,31 +192,14 @@ impl ColumnPlan {
         }
     }
 
-    /// Sorts by the input's key.
-    pub fn sort(input: &KeyedInput<1>, output: &TableOutput) -> Option<Self> {
-        let sort = Sort { input: input.parquet()?.clone(), by: KeyColumns::new(input, 0)? };
-        Some(ColumnPlan {
-            operation: Operation::Sort(sort),
-            output: output.whole_parquet()?.clone(),
-        })
+    /// The file that it writes.
+    pub fn file(&self) -> &'p ParquetTableOutput {
+        self.output.whole_parquet().expect("there is no plan for any other output")
     }
+}
 
-    /// Keeps a row for each of the input's first keys, chosen by its second.
-    pub fn dedup(input: &KeyedInput<2>, output: &TableOutput, order: RowOrder) -> Option<Self> {
-        let (key, latest) = (KeyColumns::new(input, 0)?, KeyColumns::new(input, 1)?);
-        let dedup = Dedup { input: input.parquet()?.clone(), key, latest, order };
-        Some(ColumnPlan {
-            operation: Operation::Dedup(dedup),
-            output: output.whole_parquet()?.clone(),
-        })
-    }
-
-    /// Joins the two inputs that came with `join`.
-    pub fn join(
-        join: &TableJoin,
-        [left, right]: [&KeyedInput<1>; 2],
-        order: RowOrder,
-    ) -> Option<Self> {
+impl Join {
+    fn new(join: &TableJoin, [left, right]: [&KeyedInput<1>; 2], order: RowOrder) -> Option<Self> {
         let inputs = [left.parquet()?.clone(), right.parquet()?.clone()];
         let mut keys = [KeyColumns::new(left, 0)?, KeyColumns::new(right, 0)?];
         let [ours, theirs] = keys.each_mut().map(|key| &mut key.columns);
@@ -147,7 +216,7 @@ impl ColumnPlan {
             }
         }
 
-        let output = join.output().whole_parquet()?.clone();
+        let output = join.output().whole_parquet()?;
         let mut sources = Vec::new();
         for (position, written) in output.schema().columns().iter().enumerate() {
             let mut sides = [None, None];
@@ -165,34 +234,21 @@ impl ColumnPlan {
             sides.iter().any(Option::is_some).then_some(())?;
             sources.push(sides);
         }
-        let join = Join { inputs, keys, kind: join.kind(), order, sources };
-        Some(ColumnPlan { operation: Operation::Join(join.into()), output })
+        Some(Join { inputs, keys, kind: join.kind(), order, sources })
     }
 }
 
 impl KeyColumns {
     fn new<const N: usize>(input: &KeyedInput<N>, index: usize) -> Option<Self> {
-        let schema = input.parquet()?.schema();
         let column = |part: &KeyPart| {
-            let (column, descending) =
-                (schema.columns()[part.address.index].clone(), part.column.descending);
-            let goes_by_bytes = matches!(
-                column.ty,
-                Type::Text
-                    | Type::Enum
-                    | Type::Json
-                    | Type::Binary
-                    | Type::FixedBinary(_)
-                    | Type::Uuid
-            );
-            let is_simple =
-                part.is_plain_column() && (goes_by_bytes || NumberKind::of(&column.ty).is_some());
+            let column = match input.parquet() {
+                Some(table) => plain_column(part, table)?,
+                // Each is an integer, or goes by the bytes of its key.
+                None => Column::new(part.column.name.clone(), Type::Binary),
+            };
+            let descending = part.column.descending;
             // A null never wins as a version, in either direction.
-            is_simple.then(|| OrderedColumn {
-                column,
-                descending,
-                nulls_first: !descending || part.is_latest(),
-            })
+            Some(OrderedColumn { column, descending, nulls_first: !descending || part.is_latest() })
         };
         let columns = input.parts(index).iter().map(column).collect::<Option<_>>()?;
         Some(KeyColumns { columns, printer: input.key_printer(index) })
@@ -213,4 +269,13 @@ impl KeyColumns {
         }
         self.printer.show(&key)
     }
+}
+
+/// The column of `part`, if it is a number or goes by its bytes.
+fn plain_column(part: &KeyPart, table: &ParquetTableInput) -> Option<Column> {
+    use Type::{Binary, Enum, FixedBinary, Json, Text, Uuid};
+    let column = &table.schema().columns()[part.address.index];
+    let goes_by_bytes = matches!(column.ty, Text | Enum | Json | Binary | FixedBinary(_) | Uuid);
+    let is_simple = goes_by_bytes || NumberKind::of(&column.ty).is_some();
+    (part.is_plain_column() && is_simple).then(|| column.clone())
 }

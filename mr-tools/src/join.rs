@@ -4,13 +4,15 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use mr_core::input::{
-    KeyColumn, KeyPrinter, KeyedRow, Paths, Spelling, TableInput, TableInputOptions,
+    KeyColumn, KeyPrinter, KeyedInput, KeyedRow, Paths, Spelling, TableInput, TableInputOptions,
 };
 use mr_core::output::{JoinKind, TableJoin, TableOutputOptions};
 use mr_core::plan::{ColumnPlan, RowOrder};
 use mr_core::runner::{JobRunner, RowBytes, Runner, TableWriter};
 use mr_core::writable::Reader;
-use mr_core::{BoxError, Emitter, InputFormat, Job, Join, Ready, Report, Result, Side, Writable};
+use mr_core::{
+    BoxError, Emitter, ErrorKind, InputFormat, Job, Join, Ready, Report, Result, Side, Writable,
+};
 
 use crate::hash_join::{Rights, Row};
 use crate::position::Positioned;
@@ -61,9 +63,32 @@ pub fn run<R: Runner>(
 ) -> Result<R::Outcome> {
     crate::require_key(on)?;
     let on: Vec<_> = on.iter().map(|pair| KeyColumn::parse_pair(pair)).collect();
-    let [left, right] = open(runner, paths, &on, kind)?;
-    let (join, [lefts, rights]) = TableJoin::new([&left, &right], &on, kind, &runner.writing())?;
-    let writer = TableWriter::new(runner, &[&left, &right], join.output().clone())?;
+    let mut tables = open(runner, paths, &on)?;
+    let options = runner.writing();
+    // Most JSON Lines have all of their fields in their first lines, and need no pass to find them.
+    if let Some(guessed) = TableJoin::guess_columns(tables.each_ref(), &on, &options)
+        && let Ok(sides) = TableJoin::new(guessed.each_ref(), &on, kind, &options)
+    {
+        match write(runner, guessed.each_ref(), sides, order) {
+            Err(error) if error.kind() == ErrorKind::Limit => {}
+            outcome => return outcome,
+        }
+    }
+    let needs_columns = TableJoin::needs_columns(tables.each_ref(), kind, &options);
+    for (table, _) in tables.iter_mut().zip(needs_columns).filter(|(_, is_needed)| *is_needed) {
+        runner.find_columns(table)?;
+    }
+    write(runner, tables.each_ref(), TableJoin::new(tables.each_ref(), &on, kind, &options)?, order)
+}
+
+/// Runs the stages that follow those that find columns.
+fn write<R: Runner>(
+    runner: &R,
+    tables: [&TableInput; 2],
+    (join, [lefts, rights]): (TableJoin, [KeyedInput<1>; 2]),
+    order: RowOrder,
+) -> Result<R::Outcome> {
+    let (kind, writer) = (join.kind(), TableWriter::new(runner, &tables, join.output().clone())?);
     if let Some(plan) = ColumnPlan::join(&join, [&lefts, &rights], order)
         && let Some(outcome) = runner.try_columns("join", &plan)?
     {
@@ -115,12 +140,10 @@ pub fn run<R: Runner>(
     writer.run_numbered("join: input order", &joined)
 }
 
-/// Opens both tables, and finds the columns of those that need it.
 fn open(
     runner: &impl Runner,
     paths: [&Paths; 2],
     on: &[[KeyColumn; 2]],
-    kind: JoinKind,
 ) -> Result<[TableInput; 2]> {
     let is_numbered = |side: usize| on.iter().any(|pair| pair[side].name.parse::<usize>().is_ok());
     let open_side = |side: usize| {
@@ -132,14 +155,7 @@ fn open(
         }
         TableInput::open(runner.list(paths[side])?, &options)
     };
-    let mut tables = [open_side(0)?, open_side(1)?];
-    let needs_columns = TableJoin::needs_columns(tables.each_ref(), kind, &runner.writing());
-    for (table, is_needed) in tables.iter_mut().zip(needs_columns) {
-        if is_needed {
-            runner.find_columns(table)?;
-        }
-    }
-    Ok(tables)
+    Ok([open_side(0)?, open_side(1)?])
 }
 
 /// The mapper of one side. A key with a null matches nothing, so it gets the side's own `number`.

@@ -1,36 +1,65 @@
 //! Chooses one row for each key, from the key's columns and the version's alone.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use mr_io::Result;
 
-use super::array::Selection;
+use super::array::{Selection, Words};
 use super::bitmap::{Bitmap, WORD_BITS};
 use super::groups::{group_blocks, starts_group, unmarked};
 use super::key::{Key, Rows, ShortKey};
 use super::partition::STEP;
 use super::sort::{bits_for, sort};
-use super::vector::{BLOCK, Vector, Workspace, blocks, declined, split_by};
+use super::vector::{BLOCK, Vector, Workspace, blocks, split_by};
+
+/// What decides among the rows of one key: a key of its own, which fits a word.
+pub(super) struct Version<'v>(Key<'v>);
+
+impl<'v> Version<'v> {
+    /// A longer `key` gives way to the place of each of its `len` rows in its order.
+    pub fn new(workspace: &Workspace, key: Key<'v>, len: usize) -> Result<Self> {
+        if key.short().is_some() {
+            return Ok(Version(key));
+        }
+        let sorted = sort(workspace, &key, len)?;
+        let (places, _memory) = workspace.slots(len, AtomicU32::default)?;
+        workspace.for_each(blocks(len), |block| {
+            for (&row, place) in sorted[block.clone()].iter().zip(block) {
+                places[unmarked(row) as usize].store(place as u32, Relaxed);
+            }
+            Ok(())
+        })?;
+        let mut ranks = sorted;
+        workspace.for_each(
+            ranks.chunks_mut(BLOCK).zip(places.chunks(BLOCK)),
+            |(ranks, places)| {
+                ranks.iter_mut().zip(places).for_each(|(rank, place)| *rank = place.load(Relaxed));
+                Ok(())
+            },
+        )?;
+        let ranks = Words { bytes: ranks.cast(), width: size_of::<u32>() };
+        Ok(Version(Key::of_ranks(ranks, bits_for(len))))
+    }
+
+    fn words(&self) -> ShortKey<'_> {
+        self.0.short().expect("it was made to fit")
+    }
+}
 
 /// The chosen row of each key, in the order of the keys: the first, or the one whose `version` is
 /// greatest, and the later on a tie.
 pub(super) fn choose(
     workspace: &Workspace,
     key: &Key,
-    version: Option<&Key>,
+    version: Option<&Version>,
     len: usize,
 ) -> Result<Vector<u32>> {
-    let (short_version, row_bits) = (short(version)?, bits_for(len));
+    let (short_version, row_bits) = (version.map(Version::words), bits_for(len));
     let version_bits = short_version.as_ref().map_or(0, ShortKey::bits);
     match key.short().filter(|key| key.bits() < row_bits && version_bits + row_bits < u64::BITS) {
         Some(key) => choose_by_address(workspace, &key, short_version.as_ref(), len),
         None => choose_in_groups(workspace, &sort(workspace, key, len)?, version),
     }
-}
-
-fn short<'k>(version: Option<&'k Key>) -> Result<Option<ShortKey<'k>>> {
-    let too_long = || declined("a version is longer than a word");
-    version.map(|version| version.short().ok_or_else(too_long)).transpose()
 }
 
 fn fill(version: Option<&ShortKey>, rows: &Rows, words: &mut [u64]) {
@@ -105,9 +134,9 @@ fn choose_by_address(
 pub(super) fn choose_in_groups(
     workspace: &Workspace,
     sorted: &[u32],
-    version: Option<&Key>,
+    version: Option<&Version>,
 ) -> Result<Vector<u32>> {
-    let (version, blocks) = (short(version)?, group_blocks(workspace, sorted)?);
+    let (version, blocks) = (version.map(Version::words), group_blocks(workspace, sorted)?);
     let version = version.as_ref();
     let counts = workspace.map(&blocks, |block| {
         Ok(sorted[block.clone()].iter().filter(|&&row| starts_group(row)).count())

@@ -24,11 +24,34 @@ pub(super) fn view_len(view: u64) -> usize {
     (view & FIELD_MASK) as usize
 }
 
+/// The string at `offset` in one of the blocks [given](Heap::of_blocks) to a heap.
+#[inline(always)]
+pub(super) fn view_of(block: usize, offset: usize, len: usize) -> u64 {
+    ((block as u64 + 1) << FIELD_BITS | offset as u64) << FIELD_BITS | len as u64
+}
+
+/// Room for `len` bytes of strings, for [`Heap::of_blocks`].
+pub(super) fn block(workspace: &Workspace, len: usize) -> Result<Vector<u8>> {
+    match len as u64 > FIELD_MASK {
+        true => Err(declined("the strings are too long")),
+        false => workspace.vector(len + PADDING),
+    }
+}
+
 pub(super) struct Heap {
+    /// The view 0, which a null has, points to the first.
     blocks: Vec<Vector<u8>>,
 }
 
 impl Heap {
+    pub fn of_blocks(workspace: &Workspace, mut blocks: Vec<Vector<u8>>) -> Result<Self> {
+        if blocks.len() >= MAX_BLOCKS {
+            return Err(declined("there are too many blocks of strings"));
+        }
+        blocks.insert(0, workspace.zeros(PADDING)?);
+        Ok(Heap { blocks })
+    }
+
     pub fn reader(&self) -> HeapReader<'_> {
         HeapReader { blocks: self.blocks.iter().map(|block| &block[..]).collect() }
     }
@@ -58,14 +81,23 @@ impl<'h> HeapReader<'h> {
         views: &[u64],
         range: Range<usize>,
     ) -> impl ExactSizeIterator<Item = (&'h [u8], usize)> {
-        range.map(|index| {
-            if let Some(&ahead) = views.get(index + PREFETCH_DISTANCE) {
-                let start = self.padded(ahead).as_ptr();
-                prefetch(start);
-                prefetch(start.wrapping_add(PADDING - 1));
-            }
-            (self.padded(views[index]), view_len(views[index]))
-        })
+        range.map(
+            #[inline(always)]
+            |index| {
+                if let Some(&ahead) = views.get(index + PREFETCH_DISTANCE) {
+                    let start = self.padded(ahead).as_ptr();
+                    prefetch(start);
+                    prefetch(start.wrapping_add(PADDING - 1));
+                }
+                (self.padded(views[index]), view_len(views[index]))
+            },
+        )
+    }
+
+    /// The strings of all `views`.
+    #[inline(always)]
+    pub fn rows(&self, views: &[u64]) -> impl Iterator<Item = &'h [u8]> {
+        self.strings(views, 0..views.len()).map(|(padded, len)| &padded[..len])
     }
 }
 
@@ -90,7 +122,6 @@ struct OpenBlock {
 
 impl<'b> HeapBuilder<'b> {
     pub fn new(workspace: &'b Workspace<'b>) -> Result<Self> {
-        // The view 0, which a null has, points here.
         let closed = vec![Some(workspace.zeros(PADDING)?)];
         Ok(HeapBuilder { workspace, blocks: Mutex::new(Blocks { closed, open: Vec::new() }) })
     }

@@ -169,6 +169,12 @@ impl<'k> Key<'k> {
         Key { parts: vec![Part { source: Source::String { views, heap: heap.reader() }, flip: 0 }] }
     }
 
+    /// Numbers of so many `bits`.
+    pub fn of_ranks(ranks: Words, bits: u32) -> Self {
+        let source = Source::Number { words: OrderedWords::Made(ranks), least: 0, bits };
+        Key { parts: vec![Part { source, flip: 0 }] }
+    }
+
     /// The same, if it fits one word.
     pub fn short(&self) -> Option<ShortKey<'_>> {
         let window = self.window(Position::default(), u64::BITS - 1);

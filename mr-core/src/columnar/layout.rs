@@ -43,8 +43,7 @@ impl Layout {
             Some((least.min(own_least ^ origin), most.max(own_most ^ origin)))
         });
         let (least, most) = bounds.unwrap_or((0, last));
-        let holds_all = |&width: &usize| most.saturating_sub(least) <= greatest(width);
-        let width = [1, 2, 4].into_iter().find(holds_all).unwrap_or(8).min(cell_width);
+        let width = width_for(most.saturating_sub(least)).min(cell_width);
         // No offset may take a number past its type's greatest, or their order would be wrong.
         Layout::Offsets { base: least.min(last - greatest(width)) ^ origin, width }
     }
@@ -72,6 +71,11 @@ impl Layout {
 pub(super) enum Misfit {
     TooManyEntries,
     Other,
+}
+
+/// The bytes of the smallest word that holds `number`.
+pub(super) fn width_for(number: u64) -> usize {
+    [1, 2, 4].into_iter().find(|&width| number <= greatest(width)).unwrap_or(8)
 }
 
 /// The greatest unsigned integer of `width` bytes.

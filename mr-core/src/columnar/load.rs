@@ -333,14 +333,14 @@ fn spread<T: Word>(words: &mut [T], defs: &[u8], mut present: usize) {
 }
 
 /// Lends a thread's readers what the budget has left. They never wait: the job declines instead.
-struct Loans<'l> {
+pub(super) struct Loans<'l> {
     workspace: &'l Workspace<'l>,
     for_batches: RefCell<Reservation>,
     spares: RefCell<Spares>,
 }
 
 impl<'l> Loans<'l> {
-    fn new(workspace: &'l Workspace<'l>) -> Self {
+    pub fn new(workspace: &'l Workspace<'l>) -> Self {
         let runtime = workspace.runtime;
         let for_batches = runtime.account.reservation().into();
         Loans { workspace, for_batches, spares: Spares::new(runtime).into() }

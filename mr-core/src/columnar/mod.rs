@@ -1,4 +1,4 @@
-//! Sorts, deduplicates and joins Parquet tables as columns.
+//! Sorts, deduplicates and joins tables as columns.
 //!
 //! The key columns alone decide which rows the result has, and in what order. Each other column is
 //! then moved once, or twice if the table does not fit the budget. The file has the bytes that the
@@ -7,11 +7,12 @@
 //! ```text
 //! scan        the columns of a table, in batches that fit
 //! load        column chunks into arrays (layout, filter, heap), whose memory is counted (vector)
+//! text        the keys of CSV or JSON Lines as arrays, and each row as a string (staged)
 //! sort        row numbers by their keys (table_key, key, intern, partition)
 //! merge       sorted batches that went to disk, a window at a time (spill)
 //! dedup       one row for each key; join: pairs of rows (groups)
 //! operation   those steps in turn, and then the move of the chosen rows of each array
-//! write       the arrays into row groups (row_groups)
+//! write       the arrays into row groups (row_groups), or the strings into lines (write_text)
 //! ```
 
 mod array;
@@ -32,8 +33,11 @@ mod row_groups;
 mod scan;
 mod sort;
 mod spill;
+mod staged;
 mod table_key;
+mod text;
 mod vector;
 mod write;
+mod write_text;
 
 pub(crate) use operation::try_write;

@@ -16,6 +16,10 @@ pub(super) struct TableKey<'k> {
 }
 
 impl<'k> TableKey<'k> {
+    pub fn new(columns: &'k KeyColumns, numbers: Vec<usize>) -> Self {
+        TableKey { columns, numbers }
+    }
+
     /// `in_tables` are its columns in each table of `scan`.
     pub fn add_to(
         scan: &mut Scan,

@@ -9,12 +9,14 @@ use bytemuck::Pod;
 use mr_io::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use crate::memory::{Buffer, PagedVec, Pages, Reservation, Slabs};
+use crate::memory::{Buffer, PagedVec, Pages, Reservation, Sheet, Slabs};
 use crate::os::{self, HUGE_PAGE};
 use crate::runtime::Runtime;
 
 /// A smaller vector comes from the allocator.
 const LEAST_MAPPED: usize = 128 << 10;
+/// Vectors from this size up to a huge page may share a [`Sheet`].
+const LEAST_SHARED: usize = 16 << 10;
 /// The rows that a thread takes at a time. It is a multiple of the bits in a word of a bitmap.
 pub(super) const BLOCK: usize = 64 << 10;
 
@@ -28,6 +30,8 @@ pub(super) fn declined(reason: &str) -> Error {
 pub(super) struct Workspace<'w> {
     pub runtime: &'w Runtime,
     slabs: Slabs,
+    /// For each thread.
+    sheets: Vec<Mutex<OpenSheet>>,
     spares: Arc<Mutex<Vec<Storage>>>,
     /// The rows do not fit at once, so the job takes its whole budget, and the same again and again.
     has_batches: AtomicBool,
@@ -38,12 +42,21 @@ pub(super) struct Workspace<'w> {
 
 struct Storage {
     bytes: Bytes,
-    _memory: Reservation,
+    _memory: Arc<Reservation>,
 }
 
 enum Bytes {
     Allocated(Vec<u64>),
     Mapped(Buffer),
+}
+
+/// Where one thread's smaller vectors come from.
+#[derive(Default)]
+struct OpenSheet {
+    /// It is counted for as long as any of its vectors lives.
+    sheet: Option<(Sheet, Arc<Reservation>)>,
+    /// The bytes of all that it was asked for.
+    asked: usize,
 }
 
 impl Storage {
@@ -67,13 +80,15 @@ impl Storage {
 impl<'w> Workspace<'w> {
     pub fn new(runtime: &'w Runtime) -> Self {
         let (slabs, spares, has_batches, kept_free, ran_out) = Default::default();
-        Workspace { runtime, slabs, spares, has_batches, kept_free, ran_out }
+        let sheets = (0..runtime.budget.threads).map(|_| Mutex::default()).collect();
+        Workspace { runtime, slabs, sheets, spares, has_batches, kept_free, ran_out }
     }
 
     /// Starts a phase of batches, beside each of which other steps need `kept_free` bytes.
     pub fn expect_batches(&self, kept_free: usize) {
         self.has_batches.store(true, Relaxed);
         self.kept_free.store(kept_free, Relaxed);
+        self.sheets.iter().for_each(|open| open.lock().sheet = None);
         os::trim_heap();
     }
 
@@ -161,6 +176,12 @@ impl<'w> Workspace<'w> {
         Ok(vector)
     }
 
+    pub fn copy_of<T: Pod>(&self, items: &[T]) -> Result<Vector<T>> {
+        let mut vector = self.vector(items.len())?;
+        vector.copy_from_slice(items);
+        Ok(vector)
+    }
+
     /// The smallest that is large enough. If there is none, all are freed, so that spares never add
     /// to the job's peak, unless later batches will need them.
     fn take_spare(&self, size: usize) -> Option<Storage> {
@@ -172,23 +193,51 @@ impl<'w> Workspace<'w> {
         let most = if self.may_hold_all() { 8 * size } else { rounded(size) + size / 4 };
         let found =
             sizes.filter(|(_, own)| (size..=most).contains(own)).min_by_key(|&(_, own)| own);
-        if found.is_none() && self.may_hold_all() {
+        if found.is_none() && self.may_hold_all() && size >= HUGE_PAGE / 2 {
             spares.clear();
         }
         found.map(|(index, _)| spares.remove(index))
     }
 
     fn allocate(&self, size: usize) -> Result<Storage> {
+        if let Some(storage) = self.share_sheet(size)? {
+            return Ok(storage);
+        }
         let size = rounded(size);
         if size >= LEAST_MAPPED {
             self.drop_spares_until_free(size + self.kept_free.load(Relaxed));
         }
-        let _memory = self.reserve(size)?;
+        let _memory = self.reserve(size)?.into();
         let bytes = match size < LEAST_MAPPED {
             true => Bytes::Allocated(vec![0; size / 8]),
             false => Bytes::Mapped(self.slabs.buffer(size)?),
         };
         Ok(Storage { bytes, _memory })
+    }
+
+    /// Small pages take several times as long to get as huge ones. So a thread that needs many
+    /// smaller vectors cuts them from a sheet, while the budget has room for the waste.
+    fn share_sheet(&self, size: usize) -> Result<Option<Storage>> {
+        if !(LEAST_SHARED..HUGE_PAGE).contains(&size) || !self.may_hold_all() {
+            return Ok(None);
+        }
+        let thread = rayon::current_thread_index().unwrap_or(0) % self.sheets.len();
+        let OpenSheet { sheet, asked } = &mut *self.sheets[thread].lock();
+        *asked += size;
+        if sheet.as_ref().is_none_or(|(sheet, _)| !sheet.has_room(size)) {
+            *sheet = None;
+            let is_roomy =
+                || self.room() > self.runtime.budget.share() / 2 + self.threads() * Sheet::SIZE;
+            if *asked < HUGE_PAGE / 2 || !is_roomy() {
+                return Ok(None);
+            }
+            let memory = self.reserve(Sheet::SIZE)?.into();
+            *sheet = Some((self.slabs.sheet()?, memory));
+        }
+        Ok(sheet.as_mut().map(|(sheet, memory)| Storage {
+            bytes: Bytes::Mapped(sheet.cut(size)),
+            _memory: Arc::clone(memory),
+        }))
     }
 
     fn drop_spares_until_free(&self, bytes: usize) {
@@ -286,8 +335,9 @@ impl<T: Pod> DerefMut for Vector<T> {
 
 impl<T> Drop for Vector<T> {
     fn drop(&mut self) {
-        let mapped = self.storage.take().filter(|it| matches!(it.bytes, Bytes::Mapped(_)));
-        self.spares.lock().extend(mapped);
+        if let Some(mapped) = self.storage.take().filter(|it| it.bytes().len() >= LEAST_MAPPED) {
+            self.spares.lock().push(mapped);
+        }
     }
 }
 

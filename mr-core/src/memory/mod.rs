@@ -10,4 +10,4 @@ pub(crate) use pool::Waiter;
 pub(crate) use pool::{Account, Cached, Evict, Request, Reservation};
 pub(crate) use pool::{LEAST_CLAIM, LEAST_SORTER_SHARE, advise_more_memory};
 pub use pool::{MIN_MEMORY, MemoryPool};
-pub(crate) use slab::{Buffer, Slabs};
+pub(crate) use slab::{Buffer, Sheet, Slabs};

@@ -28,6 +28,31 @@ pub(crate) struct Buffer {
     /// No other buffer has any of these bytes.
     start: usize,
     len: usize,
+    /// Whether it is whole pages of a larger slab, which can go back before the others do.
+    frees_pages: bool,
+}
+
+/// A few huge pages for smaller buffers. They go back to the system with the last of those.
+pub(crate) struct Sheet {
+    slab: Arc<MmapRaw>,
+    used: usize,
+}
+
+impl Sheet {
+    pub const SIZE: usize = 2 * HUGE_PAGE;
+    const CACHE_LINE: usize = 64;
+
+    pub fn has_room(&self, len: usize) -> bool {
+        len <= Self::SIZE - self.used
+    }
+
+    /// The next `len` bytes or a few more.
+    pub fn cut(&mut self, len: usize) -> Buffer {
+        assert!(self.has_room(len));
+        let (start, len) = (self.used, len.next_multiple_of(Self::CACHE_LINE));
+        self.used += len;
+        Buffer { slab: Arc::clone(&self.slab), start, len, frees_pages: false }
+    }
 }
 
 impl Slabs {
@@ -38,7 +63,7 @@ impl Slabs {
     pub fn buffer(&self, len: usize) -> Result<Buffer> {
         // Only Linux can give a part of a mapping back, and only whole pages of it.
         if !cfg!(target_os = "linux") || ![HUGE_PAGE, 2 * HUGE_PAGE].contains(&len) {
-            return Ok(Buffer { slab: self.map(len)?, start: 0, len });
+            return Ok(Buffer { slab: self.map(len)?, start: 0, len, frees_pages: false });
         }
         let mut latest = self.latest.lock();
         let (slab, start) = match latest.take().filter(|(slab, used)| used + len <= slab.len()) {
@@ -46,7 +71,11 @@ impl Slabs {
             None => (self.map(BUFFERS_PER_SLAB * len)?, 0),
         };
         *latest = Some((Arc::clone(&slab), start + len));
-        Ok(Buffer { slab, start, len })
+        Ok(Buffer { slab, start, len, frees_pages: true })
+    }
+
+    pub fn sheet(&self) -> Result<Sheet> {
+        Ok(Sheet { slab: self.map(Sheet::SIZE)?, used: 0 })
     }
 
     fn map(&self, len: usize) -> Result<Arc<MmapRaw>> {
@@ -83,7 +112,7 @@ impl DerefMut for Buffer {
 #[cfg(target_os = "linux")]
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.len < self.slab.len() {
+        if self.frees_pages {
             let advice = memmap2::UncheckedAdvice::DontNeed;
             // SAFETY: these whole pages are its own, and are never read again. If the call fails,
             // they go with the slab.
@@ -105,5 +134,12 @@ mod tests {
         let [first, second, _, last] = buffers;
         drop((second, slabs));
         assert_eq!([first[HUGE_PAGE - 1], last[0]], [1, 4]);
+
+        let mut sheet = Slabs::default().sheet().unwrap();
+        let mut buffers = [8192, 5000, 100].map(|len| sheet.cut(len));
+        buffers.iter_mut().zip(1..).for_each(|(buffer, mark)| buffer.fill(mark));
+        let [first, second, last] = buffers;
+        drop((second, sheet));
+        assert_eq!([first[8191], last[0]], [1, 3]);
     }
 }

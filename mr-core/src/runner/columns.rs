@@ -3,17 +3,19 @@
 use std::path::Path;
 
 use mr_io::{Error, ErrorKind, Result};
-use mr_table::parquet::ParquetTableInput;
+use mr_table::input::KeyedRow;
 use mr_table::plan::ColumnPlan;
 use mr_table::table::TableRow;
 
+use super::RowBytes;
 use crate::exec::{Execution, Phases, Pipeline};
 use crate::map::{Input, Inputs, Plan, Stateless};
 use crate::writer::{Destination, ErasedFormat, Parts};
 use crate::{Emitter, Job, Ready, Report, columnar, os};
 
 /// What a thread takes to read and to encode, with what `malloc` keeps of that for it.
-const THREAD_MEMORY: u64 = 24 << 20;
+const PARQUET_THREAD: u64 = 24 << 20;
+const TEXT_THREAD: u64 = 8 << 20;
 const LEAST_FOR_ARRAYS: u64 = 32 << 20;
 
 impl Job {
@@ -23,14 +25,23 @@ impl Job {
         if !self.backend.is_local() || self.settings.reducers != 1 {
             return Ok(None);
         }
-        fn unused(_: TableRow<'_>, _: &mut Emitter<'_, (), ()>) {}
-        let listed = |table: &ParquetTableInput| Input::boxed(table.clone(), Stateless(unused));
-        let inputs = Inputs(plan.inputs().iter().map(listed).collect());
+        fn of_parquet(_: TableRow<'_>, _: &mut Emitter<'_, (), ()>) {}
+        fn of_text(_: KeyedRow<'_, 0>, _: &mut Emitter<'_, (), ()>) {}
+        let (inputs, for_thread) = match plan {
+            ColumnPlan::Parquet(plan) => {
+                let tables = plan.inputs().iter().cloned();
+                (tables.map(|it| Input::boxed(it, Stateless(of_parquet))).collect(), PARQUET_THREAD)
+            }
+            ColumnPlan::Text(plan) => {
+                let tables = plan.inputs.iter().rev().map(|input| input.rows().clone());
+                (tables.map(|it| Input::boxed(it, Stateless(of_text))).collect(), TEXT_THREAD)
+            }
+        };
         let for_threads = self.settings.pool().size().saturating_sub(LEAST_FOR_ARRAYS);
         let wanted = self.settings.threads.unwrap_or_else(os::cores);
-        let threads = wanted.min((for_threads / THREAD_MEMORY).max(1) as usize);
-        match Ready::new(self.clone().threads(threads), Columns { plan, inputs })
-            .run(output, plan.output.clone())
+        let threads = wanted.min((for_threads / for_thread).max(1) as usize);
+        match Ready::new(self.clone().threads(threads), Columns { plan, inputs: Inputs(inputs) })
+            .run(output, plan.output().clone())
         {
             // By its kind, since on Spark each executor is handed the error again.
             Err(error) if error.kind() == ErrorKind::Limit => Ok(None),
@@ -40,7 +51,7 @@ impl Job {
 }
 
 struct Columns<'j> {
-    plan: &'j ColumnPlan,
+    plan: &'j ColumnPlan<'j>,
     /// They are only listed, so that the job guards and counts them as any other does.
     inputs: Inputs<'j, (), ()>,
 }
@@ -60,11 +71,11 @@ impl Phases for Columns<'_> {
     }
 }
 
-impl Pipeline<(), TableRow<'static>> for Columns<'_> {
+impl Pipeline<(), RowBytes> for Columns<'_> {
     fn write(
         &self,
         execution: &Execution<'_>,
-        _: &dyn Destination<(), TableRow<'static>>,
+        _: &dyn Destination<(), RowBytes>,
         parts: &Parts<'_>,
     ) -> Result<()> {
         let (runtime, tasks) = (&*execution.context.runtime, execution.plan);

@@ -22,7 +22,7 @@ pub struct JobRunner<'a> {
     pub input: &'a TableInputOptions,
     /// How the result is written.
     pub output: &'a TableOutputOptions,
-    /// Sends Parquet through the shuffle even where its columns fit, for tests.
+    /// Sends a table through the shuffle even where its columns fit, for tests.
     #[doc(hidden)]
     pub rows_only: bool,
 }

@@ -132,6 +132,11 @@ impl Source {
         self.is_in_partition
     }
 
+    /// Whether it is a regular file of this machine, which costs little to read again.
+    pub fn is_local_file(&self) -> bool {
+        matches!(self.storage, Storage::File(_))
+    }
+
     /// Whether it is a pipe: of unknown size, and readable only once, from its start.
     pub fn is_stream(&self) -> bool {
         match self.storage {

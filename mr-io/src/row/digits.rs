@@ -15,7 +15,7 @@ const ZEROS: [u8; 32] = *b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\
 
 /// A bit for each byte that is no digit.
 #[inline(always)]
-fn non_digits(window: [u8; 16]) -> u32 {
+pub fn non_digits(window: [u8; 16]) -> u32 {
     // This sets the top bit of any byte over 9.
     (u8x16::from_array(window) ^ u8x16::splat(b'0')).saturating_add(u8x16::splat(0x76)).to_bitmask()
 }

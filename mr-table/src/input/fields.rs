@@ -11,7 +11,7 @@ use mr_io::internal::text::Framing;
 
 use super::json::{self, Names};
 use super::sink::RowSink;
-use super::text::FileLayout;
+use super::text::{FileLayout, TextTable};
 use super::{Files, TableInput, delimited};
 use crate::parquet::{ParquetBatch, ParquetReader, ParquetTableInput};
 use crate::table::Schema;
@@ -30,6 +30,8 @@ const COLUMN_OF_THREAD: usize = 320;
 #[derive(Clone)]
 pub struct FieldInput {
     pub table: TableInput,
+    /// Those of the columns whose fields a sink may ask for.
+    positions: Vec<usize>,
     /// The fields of JSON that are looked for, and each column's position among them.
     wanted: Names,
     slots: Vec<usize>,
@@ -44,6 +46,21 @@ pub enum FieldReader {
 }
 
 impl FieldReader {
+    /// A split that `is_exact` starts and ends between the rows of a plain file.
+    pub fn of_text(
+        table: &TextTable,
+        layout: Arc<FileLayout>,
+        (split, is_exact): (&Split, bool),
+        limits: ReadLimits,
+        row_cost: usize,
+    ) -> Result<Self> {
+        // A short row grows when it gets the columns that it lacks, or their names.
+        let rows = MAX_GROWTH / (row_cost + layout.constants_len()).max(1);
+        let batch_size = rows.max(1).saturating_mul(layout.shortest_row()).min(TEXT_BATCH);
+        let limits = ReadLimits { batch_size: batch_size.min(limits.batch_size), ..limits };
+        Ok(FieldReader::Text(table.open_split(split, limits, is_exact)?.into(), layout))
+    }
+
     pub fn skipped_lines(&self) -> u64 {
         match self {
             FieldReader::Parquet(_) => 0,
@@ -58,8 +75,7 @@ pub struct FieldBatch {
     parquet: ParquetBatch,
     text: TextBatch,
     layout: Option<Arc<FileLayout>>,
-    /// Room for the text of quoted cells.
-    unquoted: Vec<u8>,
+    room: delimited::Room,
 }
 
 impl FieldBatch {
@@ -82,10 +98,13 @@ impl FieldInput {
     pub fn new(table: &TableInput, positions: impl Iterator<Item = usize>) -> Self {
         let columns = table.schema.columns();
         let (mut wanted, mut slots) = (Names::default(), vec![0; columns.len()]);
-        for index in positions {
+        // Only a search for all columns shows that a line has no others.
+        let all = 0..if table.columns_are_guessed { columns.len() } else { 0 };
+        let positions: Vec<_> = all.chain(positions).collect();
+        for &index in &positions {
             slots[index] = wanted.add(columns[index].name.as_bytes());
         }
-        FieldInput { table: table.clone(), wanted, slots, narrowed: None }
+        FieldInput { table: table.clone(), positions, wanted, slots, narrowed: None }
     }
 
     /// Like [`Self::new`], for a sink with no use for whole rows. Of Parquet, the other columns are
@@ -127,12 +146,8 @@ impl FieldInput {
                 FieldReader::Parquet(input.open(split, limits)?.into())
             }
             Files::Text(table) => {
-                // A short row grows when it gets the columns that it lacks, or their names.
                 let layout = table.layout(&split.source, &self.table.schema, &self.table.spellings);
-                let rows = MAX_GROWTH / (row_cost + layout.constants_len()).max(1);
-                let batch_size = rows.max(1).saturating_mul(layout.shortest_row()).min(TEXT_BATCH);
-                let limits = ReadLimits { batch_size: batch_size.min(limits.batch_size), ..limits };
-                FieldReader::Text(table.open_split(split, limits)?.into(), layout.into())
+                FieldReader::of_text(table, layout.into(), (split, false), limits, row_cost)?
             }
         })
     }
@@ -156,7 +171,7 @@ impl FieldInput {
         batch: &'a mut FieldBatch,
         rows: &mut impl RowSink<'a>,
     ) -> Result<()> {
-        let FieldBatch { parquet, text, layout, unquoted } = batch;
+        let FieldBatch { parquet, text, layout, room } = batch;
         match (&self.table.files, layout.as_deref()) {
             _ if let Some(input) = &self.narrowed => input.parse(parquet, |number, row| {
                 let (schema, row) = (input.schema(), row?);
@@ -167,10 +182,11 @@ impl FieldInput {
                 rows.add(number, Some(row.bytes()), |at| Field::Typed(schema.cell(row, at)))
             }),
             (Files::Text(table), Some(layout)) if table.delimiters.is_some() => {
-                delimited::parse(table, layout, (text, unquoted), rows)
+                delimited::parse(table, (layout, &self.positions), (text, room), rows)
             }
             (Files::Text(table), Some(layout)) => {
-                json::parse(table, layout, (&self.wanted, &self.slots), text, rows)
+                let are_all = self.table.columns_are_guessed;
+                json::parse(table, layout, (&self.wanted, &self.slots, are_all), text, rows)
             }
             (Files::Text(_), None) => Ok(()),
         }

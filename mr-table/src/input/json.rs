@@ -1,9 +1,10 @@
 //! The columns and rows of JSON Lines. Nothing lists the columns, so they have to be looked for.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use mr_io::input::TextBatch;
-use mr_io::internal::json::{for_each_field, parse_objects};
+use mr_io::internal::json::{Template, for_each_field, parse_objects};
 use mr_io::internal::rows::MAX_COLUMNS;
 use mr_io::{Error, ErrorKind, Result};
 
@@ -111,9 +112,16 @@ impl FoundColumns {
     }
 
     /// Adds the top-level fields of lines of JSON. Bad lines are left for the job that reads the rows.
-    pub(super) fn scan(&mut self, table: &TextTable, batch: &TextBatch) -> Result<()> {
-        let mut fields = Vec::new();
-        let scan_line = |line, rest| {
+    pub(super) fn scan<'a>(&mut self, table: &TextTable, batch: &'a TextBatch) -> Result<()> {
+        let (mut fields, mut usual) = (Vec::new(), UsualLines::default());
+        let scan_line = |line: &'a str, rest| {
+            if usual.read(line, rest) {
+                for &(at, value) in &usual.fields {
+                    self.fits[at] =
+                        self.fits[at] & Fits::of_json(&line[usual.values[value].clone()]);
+                }
+                return Ok(());
+            }
             fields.clear();
             let (known, mut likely) = (self.fits.len(), 0);
             let parsed = for_each_field(
@@ -136,6 +144,7 @@ impl FoundColumns {
             if self.by_folded_name.len() < self.fits.len() {
                 self.mark_twins(&mut fields);
             }
+            usual.learn(line, rest, |name| self.names.find(name, 0), None);
             Ok(())
         };
         parse_objects(&table.files, batch, scan_line, |_, _| Ok(()))
@@ -215,45 +224,128 @@ pub fn first_names(table: &TextTable, expected: &[&str]) -> Result<(Vec<String>,
 }
 
 /// Adds the lines of `batch` to `rows`. Only the `wanted` fields are looked for, and `slots` has
-/// each column's position among them.
+/// each column's position among them. If they `are_all`, any other field is an error.
 #[inline]
 pub fn parse<'a>(
     table: &TextTable,
     layout: &FileLayout,
-    (wanted, slots): (&Names, &[usize]),
+    (wanted, slots, are_all): (&Names, &[usize], bool),
     batch: &'a TextBatch,
     rows: &mut impl RowSink<'a>,
 ) -> Result<()> {
     let found = vec![std::cell::Cell::new(""); wanted.names.len()];
-    let find = |line: &'a str, rest| {
-        let (mut likely, mut has_others) = (0, false);
-        found.iter().for_each(|slot| slot.set(""));
-        let read = for_each_field(
-            line,
-            rest,
-            #[inline(always)]
-            |name, json| {
-                if let Some(at) = wanted.find(name, likely) {
-                    found[at].set(json);
-                    likely = at + 1;
-                } else {
-                    has_others = true;
-                }
-            },
-        );
-        if has_others && found.iter().any(|slot| slot.get().is_empty()) {
-            find_other_spellings(line, rest, &layout.spellings, wanted, &found);
-        }
-        read.map(|_| line)
-    };
+    let (mut usual, has_others) = (UsualLines::default(), std::cell::Cell::new(false));
     let field = |column: usize| match found[slots[column]].get() {
         "" => layout.absent(column),
         json => Field::Json(json),
     };
-    parse_objects(&table.files, batch, find, |offset, line| match line {
-        Ok(line) => rows.add(offset, Some(line.as_bytes()), field),
-        Err(error) => rows.add_bad(offset, error),
-    })
+    parse_objects(
+        &table.files,
+        batch,
+        #[inline(always)]
+        |line, rest| {
+            if usual.read(line, rest) {
+                usual
+                    .fields
+                    .iter()
+                    .for_each(|&(at, value)| found[at].set(&line[usual.values[value].clone()]));
+                return Ok(line);
+            }
+            has_others.set(find_fields(line, rest, &layout.spellings, wanted, &found)?);
+            usual.learn(line, rest, |name| wanted.find(name, 0), Some(found.len()));
+            Ok(line)
+        },
+        #[inline(always)]
+        |offset, line| match line {
+            Ok(_) if are_all && has_others.get() => {
+                Err(Error::new(ErrorKind::Limit, "a line has a field that the first lines lack"))
+            }
+            Ok(line) => rows.add(offset, Some(line.as_bytes()), field),
+            Err(error) => rows.add_bad(offset, error),
+        },
+    )
+}
+
+/// Puts the `wanted` fields of any line in their slots, and says whether it has others.
+#[inline(never)]
+fn find_fields<'a>(
+    line: &'a str,
+    rest: &[u8],
+    spellings: &ColumnNames,
+    wanted: &Names,
+    found: &[std::cell::Cell<&'a str>],
+) -> serde_json::Result<bool> {
+    let (mut likely, mut has_others) = (0, false);
+    found.iter().for_each(|slot| slot.set(""));
+    for_each_field(
+        line,
+        rest,
+        #[inline(always)]
+        |name, json| {
+            if let Some(at) = wanted.find(name, likely) {
+                found[at].set(json);
+                likely = at + 1;
+            } else {
+                has_others = true;
+            }
+        },
+    )?;
+    if has_others && found.iter().any(|slot| slot.get().is_empty()) {
+        find_other_spellings(line, rest, spellings, wanted, found);
+    }
+    Ok(has_others)
+}
+
+/// The lines of one batch that have the shape of an early one.
+#[derive(Default)]
+struct UsualLines {
+    template: Option<Template>,
+    /// Where the latest line has its values.
+    values: Vec<Range<usize>>,
+    /// The position of each field that has one, and that of its value.
+    fields: Vec<(usize, usize)>,
+    /// The lines that had the shape, less those that had not.
+    lead: isize,
+}
+
+impl UsualLines {
+    /// Says whether `line`, which `rest` starts with, has the shape.
+    #[inline(always)]
+    fn read(&mut self, line: &str, rest: &[u8]) -> bool {
+        let read = |it: &Template| it.read(rest, line.len(), &mut self.values);
+        let is_usual = self.template.as_ref().is_some_and(read);
+        self.lead += if is_usual { 1 } else { -1 };
+        is_usual
+    }
+
+    /// Takes the shape of a valid line that had another, unless the lines have many. If a
+    /// number of positions is `needed`, each must be the `position` of one of its names.
+    #[inline(never)]
+    fn learn(
+        &mut self,
+        line: &str,
+        rest: &[u8],
+        mut position: impl FnMut(&[u8]) -> Option<usize>,
+        needed: Option<usize>,
+    ) {
+        const TRIES: isize = 4;
+        if self.lead >= 0 {
+            return;
+        }
+        self.template = None;
+        if self.lead >= -TRIES {
+            self.values.clear();
+            self.fields.clear();
+            let template = Template::learn(line, rest, |name| {
+                self.fields.extend(position(name).map(|at| (at, self.values.len())));
+                self.values.push(0..0);
+            });
+            // Of a name that is there twice, the last counts.
+            self.fields.sort_unstable();
+            let distinct = self.fields.chunk_by(|a, b| a.0 == b.0).count();
+            self.template = template.filter(|_| needed.is_none_or(|needed| needed == distinct));
+        }
+    }
 }
 
 /// Looks again for the `wanted` fields that are not `found`, under any spelling of their names.

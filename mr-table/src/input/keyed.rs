@@ -18,11 +18,11 @@ use super::rows::{Buffers, KeyedRow, Rows};
 /// lent as it was read.
 #[derive(Clone)]
 pub struct KeyedInput<const N: usize> {
-    fields: FieldInput,
+    pub(super) fields: FieldInput,
     keys: [Vec<KeyPart>; N],
-    writer: RowWriter,
+    pub(super) writer: RowWriter,
     /// About what is made for a row, however short it is.
-    row_cost: usize,
+    pub(super) row_cost: usize,
 }
 
 /// The position of a [`KeyedInput`] in one split.
@@ -61,6 +61,12 @@ impl<const N: usize> KeyedInput<N> {
     /// How the cells of the key at `index` are read.
     pub(crate) fn parts(&self, index: usize) -> &[KeyPart] {
         &self.keys[index]
+    }
+
+    /// Reads the same fields.
+    pub(super) fn without_keys(&self) -> KeyedInput<0> {
+        let KeyedInput { fields, writer, row_cost, .. } = self.clone();
+        KeyedInput { fields, keys: [], writer, row_cost }
     }
 
     /// Its files, if they are Parquet.

@@ -9,6 +9,7 @@
 //! columns           a first pass, which finds each column's type (fits: that of one cell)
 //! convert           a row's fields in the form that an output writes
 //! keyed             each row with its keys, already in that form (rows: of one batch)
+//! lines             the same for the engine's columns: keys apart, and rows left in their files
 //! ```
 
 mod address;
@@ -22,6 +23,7 @@ mod headers;
 mod json;
 pub(crate) mod key;
 mod keyed;
+pub(crate) mod lines;
 mod lookalike;
 mod notation;
 mod rows;
@@ -112,6 +114,8 @@ pub struct TableInput {
     files: Files,
     /// It is `false` for JSON Lines until all of them have been looked at.
     has_all_columns: bool,
+    /// Those of the first lines of JSON are taken for all, and a line with another fails the job.
+    columns_are_guessed: bool,
     /// Its files name no column, as when they are empty. So none can be said to be missing.
     is_blank: bool,
     typing: TypingOptions,
@@ -154,6 +158,7 @@ impl TableInput {
                     spellings,
                     files,
                     has_all_columns: true,
+                    columns_are_guessed: false,
                     is_blank: false,
                     typing,
                     limits,
@@ -180,6 +185,7 @@ impl TableInput {
             spellings,
             files,
             has_all_columns,
+            columns_are_guessed: false,
             is_blank,
             typing,
             limits,
@@ -212,6 +218,16 @@ impl TableInput {
 
     pub(crate) fn has_all_columns(&self) -> bool {
         self.has_all_columns
+    }
+
+    /// Whether it is text in regular files of this machine, which cost little to read again.
+    pub(crate) fn is_local_text(&self) -> bool {
+        self.text().is_some_and(|text| text.sources.iter().all(|source| source.is_local_file()))
+    }
+
+    /// The same JSON Lines, if the columns seen so far are all. Reading them checks that.
+    pub(crate) fn with_guessed_columns(&self) -> Self {
+        TableInput { has_all_columns: true, columns_are_guessed: true, ..self.clone() }
     }
 
     pub(crate) fn is_blank(&self) -> bool {

@@ -161,9 +161,22 @@ impl TextTable {
         }
     }
 
-    pub fn open_split(&self, split: &Split, limits: ReadLimits) -> Result<TextReader> {
-        let separator = self.headers.get(split.source.path()).and_then(|it| it.head.separator);
-        Ok(self.files.open(split, limits)?.separated_by(separator))
+    /// The separator of a file that has one of its own.
+    pub fn own_separator(&self, source: &Source) -> Option<u8> {
+        self.headers.get(source.path()).and_then(|it| it.head.separator)
+    }
+
+    /// A split that `is_exact` starts and ends between the rows of a plain file.
+    pub fn open_split(
+        &self,
+        split: &Split,
+        limits: ReadLimits,
+        is_exact: bool,
+    ) -> Result<TextReader> {
+        Ok(self
+            .files
+            .open_as(split, limits, is_exact)?
+            .separated_by(self.own_separator(&split.source)))
     }
 
     /// A column of type `ty`, unless directories give it.
@@ -179,7 +192,7 @@ impl TextTable {
         mut look: impl FnMut(&Split, &TextBatch) -> Result<bool>,
     ) -> Result<()> {
         let (split, mut batch) = (Split::whole(source), TextBatch::default());
-        let mut reader = self.open_split(&split, self.limits)?;
+        let mut reader = self.open_split(&split, self.limits, false)?;
         while self.files.fill(&mut reader, &mut batch)? && look(&split, &batch)? {}
         Ok(())
     }

@@ -66,6 +66,27 @@ impl TableJoin {
         [needs(left, true), needs(right, !kind.is_left_only())]
     }
 
+    /// Tables of JSON Lines whose first lines are taken to show all of their columns, where that
+    /// saves a pass and changes nothing else. A line with another field fails the job with
+    /// [`Limit`](mr_io::ErrorKind::Limit), and the files can be read again.
+    #[doc(hidden)]
+    pub fn guess_columns(
+        tables: [&TableInput; 2],
+        on: &[[KeyColumn; 2]],
+        options: &TableOutputOptions,
+    ) -> Option<[TableInput; 2]> {
+        let is_plain = |table: &TableInput| {
+            table.is_local_text()
+                && !table.has_all_columns()
+                && !table.is_blank()
+                && !options.needs_json_columns(table)
+        };
+        // The types of whole columns decide how numbers meet strings by their text.
+        let has_collation = on.iter().flatten().any(|column| column.collation.is_some());
+        (tables.into_iter().all(is_plain) && !has_collation)
+            .then(|| tables.map(TableInput::with_guessed_columns))
+    }
+
     /// Joins `on` pairs of a left column and a right one. Gives the two inputs beside the join.
     pub fn new(
         [left, right]: [&TableInput; 2],
@@ -142,6 +163,23 @@ impl TableJoin {
     /// The left's column that gives the output's at `position`, and the right's.
     pub(crate) fn sources_of(&self, position: usize) -> Sources {
         self.sources[position]
+    }
+
+    /// Appends what an output of text with no directories writes for the [joined](Self::join) row.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn write_line(
+        &self,
+        left: Option<&[u8]>,
+        right: Option<&[u8]>,
+        piece: &mut Vec<u8>,
+    ) -> Result<()> {
+        let start = piece.len();
+        match &self.splicer {
+            Some(splicer) => splicer.append(left, right, piece)?,
+            None => piece.extend_from_slice(left.unwrap_or_default()),
+        }
+        self.output.end_line(start, piece)
     }
 
     /// The joined row, which is made in `room` unless it is the left's. The cells of a missing side

@@ -181,6 +181,11 @@ impl TableOutput {
         (self.coding == Coding::Typed && self.partition.is_empty()).then_some(&self.parquet)
     }
 
+    /// Whether its rows are lines of text, with no directories.
+    pub(crate) fn is_whole_text(&self) -> bool {
+        self.coding != Coding::Typed && self.partition.is_empty()
+    }
+
     /// The columns that name directories.
     pub fn partition_by(&self) -> &[String] {
         &self.options.partition_by
@@ -273,6 +278,23 @@ impl ToFields for PartitionValues<'_> {
 }
 
 impl TableOutput {
+    /// Ends the row of text that `piece` has from `start` on.
+    #[inline(always)]
+    fn end_line(&self, start: usize, piece: &mut Vec<u8>) -> Result<()> {
+        let has_quotes = matches!(self.coding, Coding::Delimited(it) if it.quotes);
+        match (&self.header, &piece[start..]) {
+            // Many readers would skip a blank line.
+            (_, []) if has_quotes => piece.extend_from_slice(b"\"\""),
+            (Some((_, header)), row) if header.would_misread(row) => {
+                let row = header.unmistakable(row, has_quotes)?;
+                piece.splice(start.., row);
+            }
+            _ => {}
+        }
+        piece.push(b'\n');
+        Ok(())
+    }
+
     fn parquet(
         &self,
     ) -> Option<&(impl PieceFormat<(), TableRow<'static>> + OutputFormat<(), TableRow<'static>>)>
@@ -302,17 +324,9 @@ impl<K: Writable> PieceFormat<K, &'static [u8]> for TableOutput {
         if let Some(parquet) = self.parquet() {
             return parquet.encode(&(), &TableRow::from_bytes(row), piece);
         }
-        let has_quotes = matches!(self.coding, Coding::Delimited(it) if it.quotes);
-        match &self.header {
-            // Many readers would skip a blank line.
-            _ if row.is_empty() && has_quotes => piece.extend_from_slice(b"\"\""),
-            Some((_, header)) if header.would_misread(row) => {
-                piece.extend(header.unmistakable(row, has_quotes)?);
-            }
-            _ => piece.extend_from_slice(row),
-        }
-        piece.push(b'\n');
-        Ok(())
+        let start = piece.len();
+        piece.extend_from_slice(row);
+        self.end_line(start, piece)
     }
 
     fn prepare(&self, piece: &mut Piece) -> Result<()> {

@@ -110,7 +110,7 @@ impl Splicer {
     }
 
     /// Appends the joined row. The cells of a missing side are null.
-    #[inline]
+    #[inline(always)]
     pub fn append(
         &self,
         mut left: Option<&[u8]>,
@@ -136,7 +136,9 @@ impl Splicer {
             }
             Splicer::Lines { coding: Coding::Delimited(delimiters), spans } => {
                 for (index, span) in spans.iter().enumerate() {
-                    out.extend((index > 0).then_some(delimiters.separator));
+                    if index > 0 {
+                        out.push(delimiters.separator);
+                    }
                     out.extend_from_slice(span.take(&mut left, &mut right));
                 }
             }

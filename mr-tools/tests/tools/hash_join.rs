@@ -35,7 +35,7 @@ impl Sides {
 
 fn options() -> JoinOptions {
     let (how, order) = (JoinKind::Left, RowOrder::Input);
-    JoinOptions { on: names("k"), how, order, ..Default::default() }
+    JoinOptions { on: names("k"), how, order, rows_only: true, ..Default::default() }
 }
 
 fn is_hashed(report: &Report) -> bool {

@@ -4,6 +4,7 @@ mod budget;
 mod columns;
 mod hash_join;
 mod model;
+mod text_columns;
 
 use mr_tools::{JoinKind, RowOrder, TableOutputOptions};
 

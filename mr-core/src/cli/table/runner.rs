@@ -71,7 +71,7 @@ impl Runner for TableArgs {
     }
 
     fn try_columns(&self, name: &str, plan: &ColumnPlan) -> Result<Option<()>> {
-        Ok(self.common().try_columns(name, plan)?.then_some(()))
+        Ok((!self.writes_sequence() && self.common().try_columns(name, plan)?).then_some(()))
     }
 
     fn finish<K: Writable>(

@@ -10,8 +10,7 @@ use super::sort::{add_written, write_sorted};
 use super::{Figures, SORT_BYTES};
 use crate::columnar::array::{Array, Meaning, Selection, Words};
 use crate::columnar::bitmap::{Bitmap, SharedBitmap};
-use crate::columnar::dedup::{choose, choose_in_groups, renumber, restore_order};
-use crate::columnar::key::Key;
+use crate::columnar::dedup::{Version, choose, choose_in_groups, renumber, restore_order};
 use crate::columnar::merge::Runs;
 use crate::columnar::scan::{Batch, BatchShape, Scan, distinct};
 use crate::columnar::table_key::TableKey;
@@ -85,19 +84,8 @@ impl Steps<'_> {
 
     /// The chosen row of each key of `batch`, in the order of the keys.
     fn choose(&self, batch: &mut Batch) -> Result<Vector<u32>> {
-        let workspace = self.scan.workspace;
         batch.load(&self.deciding)?;
-        let keys = batch.get(&self.key.numbers);
-        if has_row_of_nulls(&keys) {
-            return Err(declined("a key is null"));
-        }
-        let version = self.version(batch)?;
-        choose(workspace, &self.key.of(workspace, &keys)?, version.as_ref(), keys[0].len())
-    }
-
-    fn version<'b>(&'b self, batch: &'b Batch) -> Result<Option<Key<'b>>> {
-        let versions = batch.get(&self.latest.numbers);
-        (!versions.is_empty()).then(|| self.latest.of(self.scan.workspace, &versions)).transpose()
+        choose_in(self.scan.workspace, batch, self.key, self.latest)
     }
 
     /// The output's columns. `batch` is the whole table, with its deciding columns.
@@ -146,8 +134,10 @@ impl Steps<'_> {
 
         runs.hold_all_so_far();
         runs.merge(shape, |window| {
-            let (version, groups) =
-                (self.version(&window.batch)?, &window.sorted[..window.open_from]);
+            let (version, groups) = (
+                version(workspace, &window.batch, self.latest)?,
+                &window.sorted[..window.open_from],
+            );
             let chosen = choose_in_groups(workspace, groups, version.as_ref())?;
             let numbers =
                 window.batch.arrays.last().and_then(Option::as_ref).expect("it was added");
@@ -158,6 +148,31 @@ impl Steps<'_> {
         })?;
         marked.finish(workspace)
     }
+}
+
+/// The chosen row of each key of `batch`, which has the columns of `key` and `latest`.
+pub(super) fn choose_in(
+    workspace: &Workspace,
+    batch: &Batch,
+    key: &TableKey,
+    latest: &TableKey,
+) -> Result<Vector<u32>> {
+    let keys = batch.get(&key.numbers);
+    if has_row_of_nulls(&keys) {
+        return Err(declined("a key is null"));
+    }
+    let version = version(workspace, batch, latest)?;
+    choose(workspace, &key.of(workspace, &keys)?, version.as_ref(), keys[0].len())
+}
+
+fn version<'b>(
+    workspace: &Workspace,
+    batch: &'b Batch,
+    latest: &TableKey,
+) -> Result<Option<Version<'b>>> {
+    let arrays = batch.get(&latest.numbers);
+    let Some(first) = arrays.first() else { return Ok(None) };
+    Version::new(workspace, latest.of(workspace, &arrays)?, first.len()).map(Some)
 }
 
 /// The numbers in the table of some `rows` of a batch.

@@ -13,6 +13,7 @@ use crate::runtime::{GroupSize, Report};
 #[derive(Default)]
 pub(super) struct Figures {
     rows_read: usize,
+    pub skipped_lines: u64,
     /// `None` if they were not counted, so that each row written stands for one.
     groups: Option<usize>,
     largest_groups: Vec<GroupSize>,
@@ -50,7 +51,7 @@ impl Figures {
     pub fn report(self, rows_written: usize, report: &mut Report) {
         let (counters, rows_read) = (&mut report.counters, self.rows_read as u64);
         (counters.map_input_records, counters.map_output_records) = (rows_read, rows_read);
-        counters.reduce_input_records = rows_read;
+        (counters.reduce_input_records, counters.skipped_lines) = (rows_read, self.skipped_lines);
         counters.reduce_input_groups = self.groups.unwrap_or(rows_written) as u64;
         counters.reduce_output_records = rows_written as u64;
         (report.partition_records, report.largest_groups) = (vec![rows_read], self.largest_groups);

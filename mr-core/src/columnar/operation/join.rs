@@ -7,7 +7,7 @@ use mr_table::output::JoinKind;
 use mr_table::plan::{Join, RowOrder};
 use mr_table::table::Column;
 
-use super::{Figures, SORT_BYTES};
+use super::{Figures, LEFT, PAIR_BYTES, RIGHT, SORT_BYTES};
 use crate::columnar::array::{Array, NO_ROW, Selection};
 use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
 use crate::columnar::merge::{Window, for_each_window};
@@ -16,12 +16,6 @@ use crate::columnar::table_key::TableKey;
 use crate::columnar::vector::{BLOCK, Workspace, declined};
 use crate::columnar::write::Writer;
 
-// The numbers of the tables in the scan.
-const RIGHT: usize = 0;
-const LEFT: usize = 1;
-
-/// The bytes of a joined row's numbers: on the left, on the right, and among the rows of both.
-const PAIR_BYTES: usize = 3 * size_of::<u32>();
 /// The right is read again with each batch of the left, so it may take only this part of one.
 const RIGHT_SHARE: usize = 3;
 

@@ -92,7 +92,7 @@ impl<const N: usize> JsonFieldsInput<N> {
 }
 
 /// Calls `visit` with the name and the JSON of each field of the object `line`, whose bytes `rest`
-/// starts with if it can be skimmed. It may start over once, and says whether a string may have an
+/// starts with. It may start over once, and says whether a string may have an
 /// escape.
 #[inline(always)]
 pub fn for_each_field<'a>(
@@ -106,7 +106,9 @@ pub fn for_each_field<'a>(
         |name, value| visit(name, line.get(value).unwrap_or_default()),
     );
     match skimmed {
-        Some((end, saw_escape)) if end == line.len() => Ok(saw_escape),
+        Some((end, saw_escape)) if end == line.len() && skim::can_skim(line.as_bytes()) => {
+            Ok(saw_escape)
+        }
         _ => through_serde(line, &mut visit).map(|()| true),
     }
 }

@@ -3,6 +3,8 @@
 mod fields;
 mod key;
 mod skim;
+#[cfg(feature = "table")]
+mod template;
 
 use std::marker::PhantomData;
 
@@ -13,6 +15,8 @@ use serde::de::DeserializeOwned;
 pub use self::fields::for_each_field;
 pub use self::fields::{JsonFieldsInput, JsonValue};
 pub use self::key::JsonKey;
+#[cfg(feature = "table")]
+pub use self::template::Template;
 use super::text::{TextFiles, read_as_text, text_settings};
 use super::{InputFormat, Paths, TextBatch};
 use crate::row::excerpt;
@@ -101,15 +105,20 @@ fn parse_lines<'a, T>(
     mut parse: impl FnMut(&'a str) -> serde_json::Result<T>,
     mut visit: impl FnMut(u64, Result<T>) -> Result<()>,
 ) -> Result<()> {
-    batch.for_each_str(&files.framing, |offset, line| {
-        if line.as_ref().is_ok_and(|line| line.trim_ascii_start().is_empty()) {
-            return Ok(());
-        }
-        visit(offset, line.and_then(|line| parse(line).map_err(|cause| bad_json(line, &cause))))
-    })
+    batch.for_each_str(
+        &files.framing,
+        #[inline(always)]
+        |offset, line| {
+            if line.as_ref().is_ok_and(|line| line.trim_ascii_start().is_empty()) {
+                return Ok(());
+            }
+            visit(offset, line.and_then(|line| parse(line).map_err(|cause| bad_json(line, &cause))))
+        },
+    )
 }
 
-/// Like `parse_lines`, and gives `parse` the bytes that `for_each_field` skims.
+/// Like `parse_lines`, and gives `parse` the bytes from each line's start on. The lines that follow
+/// let it load whole vectors up to that one's last byte.
 #[inline(always)]
 pub fn parse_objects<'a, T>(
     files: &TextFiles,
@@ -118,13 +127,13 @@ pub fn parse_objects<'a, T>(
     visit: impl FnMut(u64, Result<T>) -> Result<()>,
 ) -> Result<()> {
     let bytes = batch.bytes();
-    let can_skim = skim::can_skim(bytes);
-    let parse = |line: &'a str| {
-        // The lines that follow let the skimmer load whole vectors up to this one's last byte.
-        let rest = &bytes[line.as_ptr().addr() - bytes.as_ptr().addr()..];
-        parse(line, if can_skim { rest } else { &[] })
-    };
-    parse_lines(files, batch, parse, visit)
+    parse_lines(
+        files,
+        batch,
+        #[inline(always)]
+        |line| parse(line, &bytes[line.as_ptr().addr() - bytes.as_ptr().addr()..]),
+        visit,
+    )
 }
 
 /// The error for some `json` that serde has refused.

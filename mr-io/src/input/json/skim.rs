@@ -5,16 +5,29 @@
 
 use std::ops::Range;
 
+use wide::u8x16;
+
 use crate::input::text::Scanner;
+use crate::row::digits::non_digits;
+use crate::writable::sweep::{Test, any_up_to, holds, window};
 
 /// Deeper nesting is left to `serde_json`.
 const MAX_DEPTH: u32 = 16;
 
-/// Whether these lines are free of control characters, which [`object`] does not look for.
-pub fn can_skim(lines: &[u8]) -> bool {
-    let is_control = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\r');
-    // With no early exit, this compiles to vector code.
-    lines.iter().fold(0, |found, &byte| found | u8::from(is_control(byte))) == 0
+/// Whether this JSON is free of control characters, which [`object`] does not look for.
+#[inline(always)]
+pub fn can_skim(json: &[u8]) -> bool {
+    !holds(json, Control)
+}
+
+#[derive(Clone, Copy)]
+struct Control;
+
+impl Test for Control {
+    #[inline(always)]
+    fn finds(self, vectors: &[u8x16]) -> bool {
+        any_up_to(b' ' - 1, vectors)
+    }
 }
 
 /// Skims the object that `bytes` starts with, calling `field` with each name and its value's range.
@@ -27,6 +40,94 @@ pub fn object(bytes: &[u8], mut field: impl FnMut(&[u8], Range<usize>)) -> Optio
     let mut skimmer = Skimmer::new(bytes, 0);
     let end = skimmer.items(1, b'}', |skimmer, at| skimmer.member(at, &mut field))?;
     Some((end, skimmer.saw_escape))
+}
+
+/// The value `at` a position, with no control character in it.
+#[cfg(feature = "table")]
+#[inline(always)]
+pub fn lone_value(bytes: &[u8], at: usize) -> Option<usize> {
+    match *bytes.get(at)? {
+        b'"' => lone_string(bytes, at + 1),
+        b'[' | b'{' => Some(at + nested(&bytes[at..], 1)?).filter(|&end| can_skim(&bytes[at..end])),
+        _ => scalar(bytes, at),
+    }
+}
+
+/// A string after its opening quote.
+#[cfg(feature = "table")]
+#[inline(always)]
+fn lone_string(bytes: &[u8], mut at: usize) -> Option<usize> {
+    const WIDTH: usize = 32;
+    let stops_in = |lanes: &[u8; 16]| {
+        let lanes = u8x16::from_array(*lanes);
+        let is = |byte| lanes.simd_eq(u8x16::splat(byte));
+        (is(b'"') | is(b'\\') | lanes.min(u8x16::splat(b' ' - 1)).simd_eq(lanes)).to_bitmask()
+    };
+    loop {
+        let halves = window::<WIDTH>(bytes, at)?.as_chunks().0;
+        let stops = stops_in(&halves[0]) | stops_in(&halves[1]) << 16;
+        if stops == 0 {
+            at += WIDTH;
+            continue;
+        }
+        at += stops.trailing_zeros() as usize;
+        match bytes[at] {
+            b'"' => return Some(at + 1),
+            _ => at = escape(bytes, at)?,
+        }
+    }
+}
+
+#[inline(always)]
+fn escape(bytes: &[u8], at: usize) -> Option<usize> {
+    match *bytes.get(at..)? {
+        [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Some(at + 2),
+        [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {
+            Some(at + 6)
+        }
+        _ => None,
+    }
+}
+
+/// A number, `true`, `false` or `null`.
+#[inline(always)]
+fn scalar(bytes: &[u8], at: usize) -> Option<usize> {
+    let first = *bytes.get(at)?;
+    let word = |word: &[u8]| bytes[at..].starts_with(word).then_some(at + word.len());
+    match first {
+        // A sign is a coin toss, so it gets no branch.
+        ..=b'9' => number(bytes, at + usize::from(first == b'-')),
+        b'n' => word(b"null"),
+        b't' => word(b"true"),
+        _ => word(b"false"),
+    }
+}
+
+/// A number after its sign.
+#[inline(always)]
+fn number(bytes: &[u8], at: usize) -> Option<usize> {
+    let mut end = digits(bytes, at)?;
+    ((bytes[at] != b'0') | (end == at + 1)).then_some(())?;
+    if bytes[end] == b'.' {
+        end = digits(bytes, end + 1)?;
+    }
+    if bytes[end].eq_ignore_ascii_case(&b'e') {
+        end = digits(bytes, end + 1 + usize::from(matches!(bytes.get(end + 1)?, b'+' | b'-')))?;
+    }
+    Some(end)
+}
+
+/// At least one digit, with something after the last.
+#[inline(always)]
+fn digits(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut at = start;
+    loop {
+        let others = non_digits(*window(bytes, at)?);
+        if others != 0 {
+            return Some(at + others.trailing_zeros() as usize).filter(|&end| end > start);
+        }
+        at += 16;
+    }
 }
 
 /// An array or object at the start of `bytes`.
@@ -89,20 +190,14 @@ impl<'a> Skimmer<'a> {
 
     #[inline(always)]
     fn value(&mut self, at: usize) -> Option<usize> {
-        let rest = self.bytes.get(at..)?;
-        let word = |word: &[u8]| rest.starts_with(word).then_some(at + word.len());
-        match *rest.first()? {
+        match *self.bytes.get(at)? {
             b'"' => self.string(),
-            b'0'..=b'9' => self.number(at),
-            b'-' => self.number(at + 1),
-            b't' => word(b"true"),
-            b'f' => word(b"false"),
-            b'n' => word(b"null"),
-            _ => {
-                let end = at + nested(rest, self.depth + 1)?;
+            b'[' | b'{' => {
+                let end = at + nested(&self.bytes[at..], self.depth + 1)?;
                 self.marks.seek(end);
                 Some(end)
             }
+            _ => scalar(self.bytes, at),
         }
     }
 
@@ -115,42 +210,9 @@ impl<'a> Skimmer<'a> {
             match *self.bytes.get(at..)? {
                 [b'"', ..] => return Some(at + 1),
                 [_, b'"' | b'\\', ..] => _ = self.marks.next(),
-                [_, b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {}
-                [_, b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {}
-                _ => return None,
+                _ => _ = escape(self.bytes, at)?,
             }
             self.saw_escape = true;
-        }
-    }
-
-    /// A number after its sign.
-    #[inline(always)]
-    fn number(&self, at: usize) -> Option<usize> {
-        let bytes = self.bytes;
-        let mut end = self.digits(at)?;
-        (bytes[at] != b'0' || end == at + 1).then_some(())?;
-        if bytes[end] == b'.' {
-            end = self.digits(end + 1)?;
-        }
-        if bytes[end].eq_ignore_ascii_case(&b'e') {
-            end = self.digits(end + 1 + usize::from(matches!(bytes.get(end + 1)?, b'+' | b'-')))?;
-        }
-        Some(end)
-    }
-
-    /// At least one digit, with something after the last.
-    #[inline(always)]
-    fn digits(&self, start: usize) -> Option<usize> {
-        const EACH: u64 = 0x0101_0101_0101_0101;
-        let mut at = start;
-        loop {
-            let eight = u64::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?) ^ (EACH * 0x30);
-            // Adding 0x76 sets the top bit of the first byte over 9.
-            let others = (eight.wrapping_add(EACH * 0x76) | eight) & (EACH * 0x80);
-            if others != 0 {
-                return Some(at + others.trailing_zeros() as usize / 8).filter(|&end| end > start);
-            }
-            at += 8;
         }
     }
 

@@ -51,7 +51,7 @@ pub struct Marks {
     pub other: u8,
     pub blanks: bool,
     /// Whether a quoted field may hold line breaks.
-    multiline: bool,
+    pub multiline: bool,
 }
 
 impl Marks {

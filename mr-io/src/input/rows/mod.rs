@@ -5,6 +5,8 @@ mod cells;
 mod csv;
 mod directories;
 mod find_header;
+#[cfg(feature = "table")]
+mod grid;
 mod header;
 mod header_line;
 mod parse;
@@ -27,6 +29,7 @@ use self::struct_header::Fields;
 pub use self::{
     cells::{Cells, MAX_COLUMNS, is_blank},
     find_header::{Head, MAX_STRAY_ROWS, Naming, Wanted, find as find_header},
+    grid::{Grid, GridRow},
     header_line::{HeaderLine, swallowed_rows},
     parse::{SEPARATORS, advise_separator, wrong_count},
 };

@@ -31,6 +31,11 @@ pub struct TextBatch {
 }
 
 impl TextBatch {
+    #[cfg(all(test, feature = "csv", feature = "table"))]
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        TextBatch { buffer: bytes.to_vec(), records: 0..bytes.len(), ..Self::default() }
+    }
+
     #[inline]
     #[doc(hidden)]
     pub fn bytes(&self) -> &[u8] {
@@ -152,7 +157,11 @@ impl TextBatch {
         mut visit: impl FnMut(u64, Result<&'a str>) -> Result<()>,
     ) -> Result<()> {
         let text = self.text();
-        self.for_each(framing, |offset, range| visit(offset, self.record(text, range)))
+        self.for_each(
+            framing,
+            #[inline(always)]
+            |offset, range| visit(offset, self.record(text, range)),
+        )
     }
 }
 

@@ -163,7 +163,7 @@ impl TextFiles {
     }
 
     /// Whether a file's records can be read from any offset in it.
-    fn is_plain(&self, source: &Arc<Source>) -> Result<bool> {
+    pub fn is_plain(&self, source: &Arc<Source>) -> Result<bool> {
         let bytes = self.text_of(source, MIN_WINDOW)?;
         Ok(source.size() == 0
             || bytes.is_plain_file()
@@ -195,8 +195,30 @@ impl TextFiles {
         Ok(Sample::Text(text.peek(super::PEEK)?.to_vec()))
     }
 
+    /// Where a record starts among the `length` bytes from `offset` on, in a plain file that may
+    /// have a `separator` of its own.
+    ///
+    /// In CSV it is a guess, which is wrong only inside a quoted cell of about that length. The
+    /// text before it then ends in a bad record.
+    #[cfg(feature = "table")]
+    pub fn record_start_near(
+        &self,
+        source: &Arc<Source>,
+        offset: u64,
+        length: usize,
+        separator: Option<u8>,
+    ) -> Result<Option<u64>> {
+        let mut bytes = vec![0; source.size().saturating_sub(offset).min(length as u64) as usize];
+        source.open()?.read_exact_at(&mut bytes, offset)?;
+        Ok(self.framing_with(separator).last_certain_end(&bytes).map(|end| offset + end as u64))
+    }
+
     pub fn open(&self, split: &Split, limits: ReadLimits) -> Result<TextReader> {
-        let is_exact = self.records_per_task.is_some();
+        self.open_as(split, limits, self.records_per_task.is_some())
+    }
+
+    /// A split that `is_exact` is of a plain file, and starts and ends between records.
+    pub fn open_as(&self, split: &Split, limits: ReadLimits, is_exact: bool) -> Result<TextReader> {
         // Only a plain file is cut.
         let is_whole = split.start == 0 && split.length == split.source.size() && !is_exact;
         let mut bytes = match is_whole {

@@ -84,6 +84,12 @@ fn first_far_off<const N: usize>(bytes: &[u8], start: usize, needles: [u8; N]) -
     Scanner::new(rest, needles).next().map_or(bytes.len(), |at| start + at)
 }
 
+/// A bit for each byte of `block` that is one of the `needles`.
+#[inline(always)]
+pub fn matches_of<const N: usize>(block: &[u8; BLOCK], needles: [u8; N]) -> u64 {
+    matches(block, needles.map(u8x16::splat))
+}
+
 #[inline(always)]
 fn matches<const WIDTH: usize, const N: usize>(block: &[u8; WIDTH], needles: [u8x16; N]) -> u64 {
     let mut mask = 0;

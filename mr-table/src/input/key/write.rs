@@ -1,9 +1,9 @@
 //! Writes the key of one cell: the usual ones in line, and the others by their reading.
 
 use mr_io::input::{JsonKey, JsonValue};
-use mr_io::internal::excerpt;
 use mr_io::internal::iso::moment::Moment;
 use mr_io::internal::sweep::holds;
+use mr_io::internal::{excerpt, plain_integer};
 use mr_io::{Error, ErrorKind, Result};
 
 use super::part::{KeyPart, Reading, Scratch, Shortcut};
@@ -31,6 +31,18 @@ impl KeyPart {
             reverse(&mut out[start..]);
         }
         Ok(false)
+    }
+
+    /// Whether it reads integers by their values, and whole numbers have no key but theirs.
+    pub fn may_be_integer(&self) -> bool {
+        matches!(self.shortcut, Shortcut::Integer | Shortcut::Json { integers: true, .. })
+    }
+
+    /// The value of a cell that is an integer in its usual spelling, where it [may be](Self::may_be_integer).
+    #[inline(always)]
+    pub fn integer(&self, field: Field<'_>) -> Option<i64> {
+        let (Field::Delimited { text, .. } | Field::Json(text)) = field else { return None };
+        plain_integer(text.as_bytes()).map(u64::cast_signed).or_else(|| any_integer(text))
     }
 
     /// Says whether it was a cell of the [`Shortcut`]. No null is.
@@ -125,6 +137,13 @@ impl KeyPart {
         };
         Ok(write_unless_null(value, out))
     }
+}
+
+#[inline(never)]
+fn any_integer(text: &str) -> Option<i64> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_usual = text == "0" || digits.starts_with(|first| matches!(first, '1'..='9'));
+    is_usual.then(|| text.parse().ok()).flatten()
 }
 
 fn rank(categories: &CategoryValues, cell: &[u8]) -> Result<Value<'static>> {
