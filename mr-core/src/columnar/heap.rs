@@ -5,6 +5,7 @@ use std::ops::Range;
 use mr_io::Result;
 use mr_table::parquet::columns::copy_short;
 use parking_lot::Mutex;
+use wide::u8x16;
 
 use super::vector::{Vector, Workspace, declined};
 use crate::os::HUGE_PAGE;
@@ -72,6 +73,22 @@ impl<'h> HeapReader<'h> {
     #[inline(always)]
     pub fn get(&self, view: u64) -> &'h [u8] {
         &self.padded(view)[..view_len(view)]
+    }
+
+    /// Short strings need no call to `memcmp`.
+    #[inline(always)]
+    pub fn are_equal(&self, ours: u64, theirs: u64) -> bool {
+        const SHORT: usize = 48;
+        let len = view_len(ours);
+        if len != view_len(theirs) || len > SHORT {
+            return self.get(ours) == self.get(theirs);
+        }
+        let [ours, theirs] = [ours, theirs].map(|view| self.padded(view)[..SHORT].as_chunks().0);
+        let equal_bytes = ours.iter().zip(theirs).rfold(0, |bits: u64, (&ours, &theirs)| {
+            bits << 16
+                | u64::from(u8x16::from_array(ours).simd_eq(u8x16::from_array(theirs)).to_bitmask())
+        });
+        equal_bytes.trailing_ones() as usize >= len
     }
 
     /// The strings of a `range` of `views`, each [padded](Self::padded) and with its length.

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use foldhash::fast::RandomState;
 use mr_io::Result;
 
-use super::array::Words;
+use super::array::{Array, Dictionary, Meaning, Words};
 use super::groups::unmarked;
-use super::heap::{Heap, HeapReader};
+use super::heap::{Heap, HeapReader, view_len};
 use super::key::Key;
+use super::layout::ENTRY_SIZE;
 use super::sort::sort;
-use super::vector::{BLOCK, Workspace, split_by};
+use super::vector::{BLOCK, Vector, Workspace, split_by};
 use crate::prefetch::prefetch;
 
 const SAMPLES: usize = 8192;
@@ -23,15 +24,44 @@ const SLOTS_A_STRING: usize = 4;
 /// So many searches wait for memory together.
 const AT_ONCE: usize = 64;
 
+/// With more entries, each chunk that is written would spend its time on the dictionary.
+const MAX_ENTRIES: usize = 128 << 10;
+
 /// The place of each string among the distinct ones in order, unless too many are distinct.
 pub(super) fn ranks(workspace: &Workspace, views: &[u64], heap: &Heap) -> Result<Option<Words>> {
+    Ok(intern(workspace, views, heap, usize::MAX)?.map(|(ranks, _)| ranks))
+}
+
+/// Gives an array of strings a dictionary, if they repeat. Writing it then hashes each only once.
+pub(super) fn encode(workspace: &Workspace, array: &mut Array) -> Result<()> {
+    let Meaning::View(heap) = &array.meaning else { return Ok(()) };
+    let Some((codes, strings)) = intern(workspace, array.words.as_slice(), heap, MAX_ENTRIES)?
+    else {
+        return Ok(());
+    };
+    let lengths = || strings.iter().map(|&view| view_len(view));
+    let _memory = workspace.reserve(lengths().sum::<usize>() + ENTRY_SIZE * strings.len())?;
+    let entries = heap.reader().rows(&strings).map(Box::from).collect();
+    let dictionary = Dictionary { entries, longest: lengths().max().unwrap_or(0), _memory };
+    // A null keeps its zero, as the empty string is the least.
+    (array.words, array.meaning) = (codes, Meaning::Code(dictionary.into()));
+    Ok(())
+}
+
+/// The rank of each string, and a view for each rank, unless there seem to be over `most`.
+fn intern(
+    workspace: &Workspace,
+    views: &[u64],
+    heap: &Heap,
+    most: usize,
+) -> Result<Option<(Words, Vector<u64>)>> {
     let (reader, hasher) = (heap.reader(), RandomState::default());
     let samples = workspace.runtime.budget.scaled(SAMPLES);
     if views.len() < LEAST_REPEATS * samples {
         return Ok(None);
     }
     let distinct = estimate_distinct(views, samples, |view| hasher.hash_one(reader.get(view)));
-    if distinct > views.len() / LEAST_REPEATS {
+    if distinct > most.min(views.len() / LEAST_REPEATS) {
         return Ok(None);
     }
 
@@ -63,10 +93,11 @@ pub(super) fn ranks(workspace: &Workspace, views: &[u64], heap: &Heap) -> Result
     let sorted = sort(workspace, &Key::of_strings(&strings, heap), len)?;
 
     // The strings are known by now, so each slot can take its rank.
-    let (used, slots) = (&used[..], &slots[..]);
-    workspace.for_each(sorted.chunks(BLOCK).enumerate(), |(block, sorted)| {
-        for (&string, rank) in sorted.iter().zip(block * BLOCK..) {
-            slots[used[unmarked(string) as usize] as usize].store(rank as u64, Relaxed);
+    let (used, slots, mut in_order) = (&used[..], &slots[..], workspace.vector(len)?);
+    let blocks = sorted.chunks(BLOCK).zip(in_order.chunks_mut(BLOCK));
+    workspace.for_each(blocks.enumerate(), |(block, (sorted, in_order))| {
+        for ((&string, view), rank) in sorted.iter().zip(in_order).zip(block * BLOCK..) {
+            *view = slots[used[unmarked(string) as usize] as usize].swap(rank as u64, Relaxed);
         }
         Ok(())
     })?;
@@ -74,7 +105,7 @@ pub(super) fn ranks(workspace: &Workspace, views: &[u64], heap: &Heap) -> Result
         places.iter_mut().for_each(|place| *place = slots[*place as usize].load(Relaxed) as u32);
         Ok(())
     })?;
-    Ok(Some(Words { bytes: places.cast(), width: size_of::<u32>() }))
+    Ok(Some((Words { bytes: places.cast(), width: size_of::<u32>() }, in_order)))
 }
 
 /// Chao's estimate, from the strings that a sample has once and twice. A hot one does not mislead it.
@@ -116,10 +147,12 @@ impl Table<'_> {
         }
         for (&place, &view) in places.iter().zip(views) {
             let held = slots[place as usize].load(Relaxed);
-            prefetch(self.reader.padded(if held == EMPTY { view } else { held }).as_ptr());
+            let string = self.reader.get(if held == EMPTY { view } else { held }).as_ptr_range();
+            prefetch(string.start);
+            prefetch(string.end);
         }
         for (place, &view) in places.iter_mut().zip(views) {
-            let (string, home) = (self.reader.get(view), *place as usize);
+            let home = *place as usize;
             let is_its_slot = |&index: &usize| {
                 let mut held = slots[index].load(Relaxed);
                 if held == EMPTY {
@@ -127,7 +160,7 @@ impl Table<'_> {
                     added += usize::from(taken.is_ok());
                     held = taken.err().unwrap_or(view);
                 }
-                held == view || self.reader.get(held) == string
+                self.reader.are_equal(held, view)
             };
             match (home..home + slots.len()).map(|index| index & mask).find(is_its_slot) {
                 Some(index) => *place = index as u32,

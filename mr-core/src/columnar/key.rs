@@ -20,7 +20,6 @@ use super::array::{Array, Dictionary, Meaning, Words, with_word};
 use super::bitmap::{Bitmap, is_set};
 use super::heap::{Heap, HeapReader, view_len};
 use super::vector::{Workspace, blocks};
-use crate::prefetch::prefetch;
 
 const LENGTH_BITS: u32 = 3;
 /// One more than this still fits the length's bits, and says that the string goes on.
@@ -282,31 +281,42 @@ struct StringPiece<'p> {
     flip: u64,
 }
 
-impl StringPiece<'_> {
-    #[inline(never)]
-    fn append(&self, views: &[u64], out: &mut [u64]) {
-        let bits = 8 * self.len + LENGTH_BITS;
-        let flip = self.flip >> (u64::BITS - bits);
-        let piece = |&view: &u64| {
-            let left = (view_len(view) - self.skipped).min(self.len as usize + 1);
-            let bytes = self.heap.padded(view)[self.skipped..].first_chunk();
-            let own = u64::from_be_bytes(*bytes.expect("it is padded")) & !(u64::MAX >> (8 * left));
-            (own >> (u64::BITS - 8 * self.len) << LENGTH_BITS | left as u64) ^ flip
-        };
-        shift_in(out, bits, views.iter().map(piece));
+impl<'p> StringPiece<'p> {
+    #[inline(always)]
+    fn bytes_of(&self, view: u64) -> &'p [u8; 8] {
+        self.heap.padded(view)[self.skipped..].first_chunk().expect("it is padded")
     }
 
-    /// Fetches a few views and then their strings, so that the waits for memory overlap.
-    fn append_scattered(&self, views: &[u64], rows: &[u32], out: &mut [u64]) {
-        const AT_ONCE: usize = 128;
-        let mut gathered = [0; AT_ONCE];
+    /// Takes each view with its [bytes](Self::bytes_of).
+    #[inline(always)]
+    fn shift_in(&self, strings: impl Iterator<Item = (u64, [u8; 8])>, out: &mut [u64]) {
+        let bits = 8 * self.len + LENGTH_BITS;
+        let flip = self.flip >> (u64::BITS - bits);
+        let piece = |(view, bytes)| {
+            let left = (view_len(view) - self.skipped).min(self.len as usize + 1);
+            let own = u64::from_be_bytes(bytes) & !(u64::MAX >> (8 * left));
+            (own >> (u64::BITS - 8 * self.len) << LENGTH_BITS | left as u64) ^ flip
+        };
+        shift_in(out, bits, strings.map(piece));
+    }
+
+    #[inline(never)]
+    fn append(&self, views: &[u64], out: &mut [u64]) {
+        self.shift_in(views.iter().map(|&view| (view, *self.bytes_of(view))), out);
+    }
+
+    /// Each fetch has a loop that does nothing else, so that many wait for memory together.
+    #[inline(never)]
+    fn append_scattered(&self, all: &[u64], rows: &[u32], out: &mut [u64]) {
+        const AT_ONCE: usize = 256;
+        let (mut views, mut places, mut bytes) =
+            ([0; AT_ONCE], [&[0; 8]; AT_ONCE], [[0; 8]; AT_ONCE]);
         for (rows, out) in rows.chunks(AT_ONCE).zip(out.chunks_mut(AT_ONCE)) {
-            let gathered = &mut gathered[..rows.len()];
-            gathered.iter_mut().zip(rows).for_each(|(view, &row)| *view = views[row as usize]);
-            for &view in &*gathered {
-                prefetch(self.heap.padded(view).as_ptr().wrapping_add(self.skipped));
-            }
-            self.append(gathered, out);
+            let views = &mut views[..rows.len()];
+            views.iter_mut().zip(rows).for_each(|(view, &row)| *view = all[row as usize]);
+            places.iter_mut().zip(&*views).for_each(|(place, &view)| *place = self.bytes_of(view));
+            bytes.iter_mut().zip(&places[..rows.len()]).for_each(|(bytes, place)| *bytes = **place);
+            self.shift_in(views.iter().copied().zip(bytes.iter().copied()), out);
         }
     }
 }

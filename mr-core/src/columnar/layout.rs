@@ -17,7 +17,7 @@ use crate::memory::Reservation;
 /// Larger dictionaries save little, and threads would wait for each other to add to them.
 const MAX_DICTIONARY_SIZE: usize = 4 << 20;
 /// About the memory of an entry, apart from its bytes.
-const ENTRY_SIZE: usize = 64;
+pub(super) const ENTRY_SIZE: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Layout {

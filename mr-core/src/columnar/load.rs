@@ -343,7 +343,7 @@ impl<'l> Loans<'l> {
     pub fn new(workspace: &'l Workspace<'l>) -> Self {
         let runtime = workspace.runtime;
         let for_batches = runtime.account.reservation().into();
-        Loans { workspace, for_batches, spares: Spares::new(runtime).into() }
+        Loans { workspace, for_batches, spares: Spares::for_one_column(runtime).into() }
     }
 }
 

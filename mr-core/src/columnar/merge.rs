@@ -50,6 +50,7 @@ pub(super) fn for_each_window(
     let held = if shapes.len() > 1 { scan.rows_of(0) } else { 0..0 };
     if scan.fits(whole) {
         let mut batch = scan.batch(&[scan.rows()], whole.wanted);
+        key.load_whole(workspace, &mut batch)?;
         let sorted = sort_batch(workspace, &mut batch, key)?;
         scan.advance(scan.rows());
         let (open_from, held_rows) = (sorted.len(), held.len());

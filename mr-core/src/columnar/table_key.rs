@@ -6,7 +6,7 @@ use mr_table::plan::KeyColumns;
 use super::array::Array;
 use super::intern;
 use super::key::Key;
-use super::scan::Scan;
+use super::scan::{Batch, Scan};
 use super::vector::Workspace;
 
 /// The columns of a key, with their numbers in a scan.
@@ -32,6 +32,13 @@ impl<'k> TableKey<'k> {
         };
         let numbers = (0..columns.columns.len()).map(add).collect::<Result<_>>()?;
         Ok(TableKey { columns, numbers })
+    }
+
+    /// Loads its columns of a `batch` that has all rows, and so is never spilled.
+    pub fn load_whole(&self, workspace: &Workspace, batch: &mut Batch) -> Result<()> {
+        batch.load(&self.numbers)?;
+        let first = batch.arrays[self.numbers[0]].as_mut().expect("it is loaded");
+        intern::encode(workspace, first)
     }
 
     /// The key of each row of its `arrays`.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::memory::Reservation;
+use crate::os::{self, HUGE_PAGE};
 use crate::runtime::Runtime;
 
 const MOST_KEPT: usize = 64 << 20;
@@ -12,6 +13,8 @@ pub(crate) struct Spares {
     buffers: VecDeque<Vec<u8>>,
     held: usize,
     limit: usize,
+    /// How much larger than what is asked for any buffer may be.
+    slack: usize,
     /// The most that they have held. It also covers the unused ends of those that are taken.
     memory: Reservation,
 }
@@ -19,13 +22,26 @@ pub(crate) struct Spares {
 impl Spares {
     pub fn new(Runtime { budget, account, .. }: &Runtime) -> Self {
         let limit = (budget.memory / budget.threads / 16).min(MOST_KEPT);
-        Spares { buffers: VecDeque::new(), held: 0, limit, memory: account.reservation() }
+        Spares { buffers: VecDeque::new(), held: 0, limit, slack: 0, memory: account.reservation() }
     }
 
-    /// The smallest that has room for `len` bytes, unless it is much larger.
+    /// For a thread that reads one column at a time, and so holds few buffers.
+    #[cfg(feature = "table-files")]
+    pub fn for_one_column(runtime: &Runtime) -> Self {
+        let spares = Spares::new(runtime);
+        Spares { slack: (spares.limit / 4).min(2 * HUGE_PAGE), ..spares }
+    }
+
+    /// The smallest that has room for `len` bytes, unless it is much larger. A very large one may be
+    /// new, since it can then have huge pages.
     pub fn take(&mut self, len: usize) -> Option<Vec<u8>> {
+        let fitting = len..=len + self.slack.max(len / 4);
         let sizes = self.buffers.iter().map(Vec::capacity).zip(0..);
-        let (size, index) = sizes.filter(|(size, _)| (len..=len + len / 4).contains(size)).min()?;
+        let Some((size, index)) = sizes.filter(|(size, _)| fitting.contains(size)).min() else {
+            return (len >= HUGE_PAGE)
+                .then(|| vec![0; len])
+                .inspect(|it| os::advise_huge_pages(it));
+        };
         self.held -= size;
         self.buffers.remove(index)
     }

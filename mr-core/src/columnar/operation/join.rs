@@ -115,9 +115,12 @@ impl Steps<'_> {
         let scan = self.scan;
         let (workspace, rights, lefts) = (scan.workspace, scan.rows_of(RIGHT), scan.rows_of(LEFT));
         let join = |part: Range<usize>| {
-            let is_last = part.end == lefts.end;
+            let (is_whole, is_last) = (part == lefts, part.end == lefts.end);
             let mut batch = scan.batch(&[rights.clone(), part], None);
-            batch.load(&self.key.numbers)?;
+            match is_whole {
+                true => self.key.load_whole(workspace, &mut batch)?,
+                false => batch.load(&self.key.numbers)?,
+            }
             let keys = batch.get(&self.key.numbers);
             let key = self.key.of(workspace, &keys)?;
             let pairs = pairs_in_input_order(workspace, self.kind, &keys, &key, rights.len())?;

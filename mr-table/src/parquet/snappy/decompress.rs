@@ -1,4 +1,7 @@
 //! Decompresses a block that is all in memory.
+//!
+//! Each element tells where the next one starts, and waiting for that would take most of the time.
+//! So the answer is first worked out for every byte of a *stretch*, many bytes at a time.
 
 use std::hint::select_unpredictable;
 use std::io;
@@ -9,6 +12,13 @@ use super::element::{COPY, Element, LITERAL, NEAR_COPY, copy_start, near_copy};
 const PIECE: usize = 32;
 /// The same for any copy that does not repeat itself.
 const LONG_PIECE: usize = 64;
+
+/// A short element that starts in a stretch ends at a position that fits a byte.
+const STRETCH: usize = 208;
+const POSITIONS: usize = 1 << u8::BITS;
+
+/// A stretch, and as much more as lets any position be read with no check.
+type Window = [u8; POSITIONS + PIECE];
 
 /// What a tag says, in a form that serves literals and copies alike.
 #[derive(Clone, Copy)]
@@ -41,25 +51,41 @@ static TAGS: [Tag; 256] = {
 pub fn decompress(mut input: &[u8], out: &mut [u8]) -> io::Result<usize> {
     // The page's header has the length too.
     while take(&mut input, 1)?[0] >= 0x80 {}
-    let (mut written, too_long) = (0, || io::Error::other("it is longer than it claims"));
-    loop {
-        (input, written) = short_elements(input, out, written);
-        if input.is_empty() {
-            return Ok(written);
+    let (mut written, mut ends) = (0, [0; POSITIONS]);
+    while let Some(window) = input.first_chunk() {
+        find_ends(window, &mut ends);
+        let mut read = 0;
+        while read < STRETCH {
+            (read, written) = short_elements((window, &ends, read as u8), out, written);
+            if read < STRETCH {
+                let mut rest = &input[read..];
+                written = any_element(&mut rest, out, written)?;
+                read = input.len() - rest.len();
+            }
         }
-        let number =
-            |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | usize::from(low));
-        match Element::read(|len| take(&mut input, len).map(number))? {
-            Element::Literal(len) => {
-                let room = out[written..].get_mut(..len).ok_or_else(too_long)?;
-                room.copy_from_slice(take(&mut input, len)?);
-                written += len;
-            }
-            Element::Copy { len, .. } if len > out.len() - written => return Err(too_long()),
-            Element::Copy { offset, len } => {
-                copy(out, copy_start(written, offset)?, written, len);
-                written += len;
-            }
+        input = &input[read..];
+    }
+    while !input.is_empty() {
+        written = any_element(&mut input, out, written)?;
+    }
+    Ok(written)
+}
+
+/// Takes one element off `input`, and returns how much is then written.
+#[inline(always)]
+fn any_element(input: &mut &[u8], out: &mut [u8], written: usize) -> io::Result<usize> {
+    let too_long = || io::Error::other("it is longer than it claims");
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | usize::from(low));
+    match Element::read(|len| take(input, len).map(number))? {
+        Element::Literal(len) => {
+            let room = out[written..].get_mut(..len).ok_or_else(too_long)?;
+            room.copy_from_slice(take(input, len)?);
+            Ok(written + len)
+        }
+        Element::Copy { len, .. } if len > out.len() - written => Err(too_long()),
+        Element::Copy { offset, len } => {
+            copy(out, copy_start(written, offset)?, written, len);
+            Ok(written + len)
         }
     }
 }
@@ -82,32 +108,38 @@ fn copy(out: &mut [u8], from: usize, mut to: usize, len: usize) {
     }
 }
 
-/// Decodes up to an element that is long, repeats itself, is wrong, or is near an end. Returns what
-/// is left of the input, and how much is written.
+/// For each byte of the stretch, where a short element that had it as its tag would end.
+#[inline(always)]
+fn find_ends(window: &Window, ends: &mut [u8; POSITIONS]) {
+    for position in 0..STRETCH {
+        let (kind, bits) = (window[position] & 3, window[position] >> 2);
+        let size = if usize::from(kind) == LITERAL { bits % PIECE as u8 + 2 } else { kind + 1 };
+        ends[position] = position as u8 + size;
+    }
+}
+
+/// Decodes from `read` to the end of the stretch, or up to an element that is long, repeats itself,
+/// is wrong, or is near the end of `out`. Returns how much is then read and written.
 #[inline(never)]
-fn short_elements<'i>(input: &'i [u8], out: &mut [u8], mut written: usize) -> (&'i [u8], usize) {
-    let (Some(last_read), Some(last_written)) =
-        (input.len().checked_sub(1 + PIECE), out.len().checked_sub(PIECE))
-    else {
-        return (input, written);
-    };
-    let mut read = 0;
-    while read <= last_read && written <= last_written {
-        let element: &[u8; 1 + PIECE] = input[read..].first_chunk().expect("it is not at the end");
-        let [tag, literal @ ..] = element;
-        let (tag, Tag { len, mask, high }) = (usize::from(*tag), TAGS[usize::from(*tag)]);
+fn short_elements(
+    (window, ends, mut read): (&Window, &[u8; POSITIONS], u8),
+    out: &mut [u8],
+    mut written: usize,
+) -> (usize, usize) {
+    let Some(last_written) = out.len().checked_sub(PIECE) else { return (read.into(), written) };
+    while usize::from(read) < STRETCH && written <= last_written {
+        let [tag, literal @ ..]: &[u8; 1 + PIECE] =
+            window[read.into()..].first_chunk().expect("the window has room");
+        let Tag { len, mask, high } = TAGS[usize::from(*tag)];
         let offset = usize::from(u16::from_le_bytes([literal[0], literal[1]]) & mask | high);
         let len = usize::from(len);
         if len > PIECE || offset < len || offset > written {
             break;
         }
         let earlier = out[written - offset..].first_chunk().expect("it is not at the end");
-        let is_literal = tag & 3 == LITERAL;
-        let piece = *select_unpredictable(is_literal, literal, earlier);
+        let piece = *select_unpredictable(usize::from(tag & 3) == LITERAL, literal, earlier);
         out[written..][..PIECE].copy_from_slice(&piece);
-        // From the tag itself, since the next element would wait for the table.
-        read += select_unpredictable(is_literal, (tag >> 2) + 2, (tag & 3) + 1);
-        written += len;
+        (read, written) = (ends[usize::from(read)], written + len);
     }
-    (&input[read..], written)
+    (read.into(), written)
 }

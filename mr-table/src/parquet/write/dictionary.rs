@@ -94,7 +94,10 @@ impl Dictionary {
     ) -> bool {
         let mut codes = std::mem::take(&mut self.codes);
         codes.clear();
-        *self = Dictionary { wanted: self.wanted, ..Dictionary::default() };
+        self.buckets.clear();
+        self.keys.clear();
+        self.strings.clear();
+        self.plain.clear();
         let is_wanted = self.wanted == Some(TextCoding::Dictionary);
         // A chunk of few values, which may be long, is judged by its first eighth.
         let step = STEP.min(count.div_ceil(8).max(64));
@@ -132,7 +135,8 @@ impl Dictionary {
         let wanted = (BUCKETS_AN_ENTRY * self.len() + 2 * count).max(64).next_power_of_two();
         let shift = u64::BITS - wanted.max(self.buckets.len()).ilog2();
         if wanted > self.buckets.len() {
-            self.buckets = vec![EMPTY; wanted];
+            self.buckets.clear();
+            self.buckets.resize(wanted, EMPTY);
             for (code, key) in self.keys.iter().enumerate() {
                 let bucket = probe(&self.buckets, shift, *key, |_| false).0;
                 self.buckets[bucket] = code as u16;
