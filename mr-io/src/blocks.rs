@@ -61,10 +61,28 @@ pub enum BlockSize {
     Records(usize),
 }
 
+/// Buffers of pieces that have been encoded.
+type Spares = Arc<Mutex<Vec<Vec<u8>>>>;
+
+/// The bytes of a piece, and where its buffer goes once no block needs them.
+struct HeldPiece {
+    bytes: Vec<u8>,
+    spares: Option<Spares>,
+}
+
+impl Drop for HeldPiece {
+    fn drop(&mut self) {
+        if let Some(spares) = &self.spares {
+            self.bytes.clear();
+            lock(spares).push(std::mem::take(&mut self.bytes));
+        }
+    }
+}
+
 /// The bytes of one block, which lie in the pieces that they came in.
 #[derive(Default)]
 pub struct Block {
-    parts: Vec<(Arc<Vec<u8>>, Range<usize>)>,
+    parts: Vec<(Arc<HeldPiece>, Range<usize>)>,
     /// Small pieces, copied here so that their buffers are not held. They follow `parts`.
     tail: Vec<u8>,
     len: usize,
@@ -73,13 +91,13 @@ pub struct Block {
 impl Block {
     /// Its bytes in order. With [`BlockSize::Records`], each part is whole records.
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        let parts = self.parts.iter().map(|(bytes, range)| &bytes[range.clone()]);
+        let parts = self.parts.iter().map(|(piece, range)| &piece.bytes[range.clone()]);
         parts.chain([&self.tail[..]]).filter(|part| !part.is_empty())
     }
 
     /// Gives `visit` its [parts](Self::parts), and frees each as soon as it can.
     pub fn try_for_each_part(self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.parts.into_iter().try_for_each(|(bytes, range)| visit(&bytes[range]))?;
+        self.parts.into_iter().try_for_each(|(piece, range)| visit(&piece.bytes[range]))?;
         visit(&self.tail)
     }
 
@@ -112,8 +130,8 @@ impl<T> Task<T> {
     }
 }
 
-fn lock<T>(task: &Mutex<Task<T>>) -> MutexGuard<'_, Task<T>> {
-    task.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Turns pieces into encoded blocks of type `T`, in order. The blocks do not depend on where the
@@ -124,6 +142,7 @@ pub struct BlockQueue<T> {
     open: Block,
     tasks: VecDeque<Arc<Mutex<Task<T>>>>,
     threads: usize,
+    spares: Option<Spares>,
 }
 
 impl<T: Send + 'static> BlockQueue<T> {
@@ -134,7 +153,25 @@ impl<T: Send + 'static> BlockQueue<T> {
         encode: impl Fn(Block) -> Result<T> + Send + Sync + 'static,
     ) -> Self {
         let (encode, open, tasks) = (Arc::new(encode), Block::default(), VecDeque::new());
-        BlockQueue { size, encode, open, tasks, threads }
+        BlockQueue { size, encode, open, tasks, threads, spares: None }
+    }
+
+    /// Gives each piece the buffer of an earlier one, if the writer
+    /// [keeps buffers](crate::output::TaskOutput::keeps_buffers).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keeping_buffers(self, keeps_buffers: bool) -> Self {
+        BlockQueue { spares: keeps_buffers.then(Spares::default), ..self }
+    }
+
+    fn hold(&self, piece: &mut Piece) -> Arc<HeldPiece> {
+        let is_mostly_used = piece.bytes.len() >= piece.bytes.capacity() / 2;
+        let spares = self.spares.clone().filter(|_| is_mostly_used);
+        if spares.is_none() {
+            piece.bytes.shrink_to_fit();
+        }
+        let spare = spares.as_ref().and_then(|spares| lock(spares).pop()).unwrap_or_default();
+        Arc::new(HeldPiece { bytes: std::mem::replace(&mut piece.bytes, spare), spares })
     }
 
     /// Adds a piece, whose buffer it may keep, and gives `write` the blocks that are finished.
@@ -145,10 +182,7 @@ impl<T: Send + 'static> BlockQueue<T> {
     ) -> Result<()> {
         let (len, mut start) = (piece.bytes.len(), 0);
         let is_large = len >= (piece.bytes.capacity() / 8).max(4096);
-        let kept = is_large.then(|| {
-            piece.bytes.shrink_to_fit();
-            Arc::new(std::mem::take(&mut piece.bytes))
-        });
+        let kept = is_large.then(|| self.hold(piece));
         while start < len {
             let (BlockSize::Bytes(size) | BlockSize::Records(size)) = self.size;
             let wanted = start + (size - self.open.len).max(1);
@@ -160,7 +194,10 @@ impl<T: Send + 'static> BlockQueue<T> {
             if let Some(bytes) = &kept {
                 if !tail.is_empty() {
                     let range = 0..tail.len();
-                    parts.push((Arc::new(std::mem::take(tail)), range));
+                    parts.push((
+                        Arc::new(HeldPiece { bytes: std::mem::take(tail), spares: None }),
+                        range,
+                    ));
                 }
                 parts.push((Arc::clone(bytes), start..end));
             } else {

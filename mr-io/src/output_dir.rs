@@ -67,18 +67,34 @@ pub struct TaskOutput {
     part_name: String,
     threads: usize,
     temp_dir: PathBuf,
+    keeps_buffers: bool,
 }
 
 impl TaskOutput {
     /// A task whose file is called `part_name`, and whose writer may keep `threads` busy.
     pub fn new(dir: &Arc<OutputDir>, part_name: String, threads: usize) -> Self {
-        TaskOutput { dir: Arc::clone(dir), part_name, threads, temp_dir: std::env::temp_dir() }
+        let (dir, temp_dir) = (Arc::clone(dir), std::env::temp_dir());
+        TaskOutput { dir, part_name, threads, temp_dir, keeps_buffers: false }
     }
 
     /// The same task, with another [`temp_dir`](Self::temp_dir) than the system's.
     #[must_use]
     pub fn with_temp_dir(self, dir: &Path) -> Self {
         TaskOutput { temp_dir: dir.to_owned(), ..self }
+    }
+
+    /// The same task, whose writer [keeps buffers](Self::keeps_buffers) or not.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keeping_buffers(self, keeps_buffers: bool) -> Self {
+        TaskOutput { keeps_buffers, ..self }
+    }
+
+    /// Whether the writer has twice its working memory, so that buffers can wait for the next block.
+    /// New ones cost a page fault for each 4 KiB.
+    #[doc(hidden)]
+    pub fn keeps_buffers(&self) -> bool {
+        self.keeps_buffers
     }
 
     /// The name of the task's file, such as `part-r-00000`.

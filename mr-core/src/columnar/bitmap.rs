@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use mr_io::Result;
 
 use super::vector::{BLOCK, Vector, Workspace};
-use crate::memory::{PagedVec, Reservation};
 
 pub(super) const WORD_BITS: usize = u64::BITS as usize;
 
@@ -22,12 +21,17 @@ impl Bitmap {
 
     /// Has these of `len` rows.
     pub fn of_rows(workspace: &Workspace, rows: &[u32], len: usize) -> Result<Self> {
-        let shared = SharedBitmap::new(workspace, len)?;
+        let mut bitmap = Bitmap::new(workspace, len)?;
+        let shared = bitmap.shared();
         workspace.for_each(rows.chunks(BLOCK), |rows| {
             rows.iter().for_each(|&row| shared.set(row as usize));
             Ok(())
         })?;
-        shared.finish(workspace)
+        Ok(bitmap)
+    }
+
+    pub fn shared(&mut self) -> SharedBitmap<'_> {
+        SharedBitmap(self.words.atomics())
     }
 
     /// Sets the bits of these `rows` of other `words`, from `first_row` on.
@@ -76,26 +80,12 @@ impl Bitmap {
 }
 
 /// A bitmap in which any thread can set a bit.
-pub(super) struct SharedBitmap {
-    words: PagedVec<AtomicU64>,
-    _memory: Reservation,
-}
+pub(super) struct SharedBitmap<'b>(&'b [AtomicU64]);
 
-impl SharedBitmap {
-    pub fn new(workspace: &Workspace, len: usize) -> Result<Self> {
-        let (words, _memory) = workspace.slots(len.div_ceil(WORD_BITS), AtomicU64::default)?;
-        Ok(SharedBitmap { words, _memory })
-    }
-
+impl SharedBitmap<'_> {
     #[inline(always)]
     pub fn set(&self, row: usize) {
-        self.words[row / WORD_BITS].fetch_or(1 << (row % WORD_BITS), Relaxed);
-    }
-
-    pub fn finish(self, workspace: &Workspace) -> Result<Bitmap> {
-        let mut words = workspace.vector(self.words.len())?;
-        words.iter_mut().zip(&self.words).for_each(|(word, bits)| *word = bits.load(Relaxed));
-        Ok(Bitmap { words })
+        self.0[row / WORD_BITS].fetch_or(1 << (row % WORD_BITS), Relaxed);
     }
 }
 

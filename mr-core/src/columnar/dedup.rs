@@ -1,6 +1,6 @@
 //! Chooses one row for each key, from the key's columns and the version's alone.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mr_io::Result;
 
@@ -22,21 +22,14 @@ impl<'v> Version<'v> {
             return Ok(Version(key));
         }
         let sorted = sort(workspace, &key, len)?;
-        let (places, _memory) = workspace.slots(len, AtomicU32::default)?;
+        let mut ranks = workspace.vector::<u32>(len)?;
+        let places = ranks.atomics();
         workspace.for_each(blocks(len), |block| {
             for (&row, place) in sorted[block.clone()].iter().zip(block) {
                 places[unmarked(row) as usize].store(place as u32, Relaxed);
             }
             Ok(())
         })?;
-        let mut ranks = sorted;
-        workspace.for_each(
-            ranks.chunks_mut(BLOCK).zip(places.chunks(BLOCK)),
-            |(ranks, places)| {
-                ranks.iter_mut().zip(places).for_each(|(rank, place)| *rank = place.load(Relaxed));
-                Ok(())
-            },
-        )?;
         let ranks = Words { bytes: ranks.cast(), width: size_of::<u32>() };
         Ok(Version(Key::of_ranks(ranks, bits_for(len))))
     }
@@ -81,8 +74,8 @@ fn choose_by_address(
     let (row_bits, slot_count) = (bits_for(len), 1 << key.bits());
     let row_mask = (1 << row_bits) - 1;
     let row_flip = if version.is_some() { 0 } else { row_mask };
-    let (slots, _memory) = workspace.slots(slot_count, AtomicU64::default)?;
-    let slots = &slots[..];
+    let mut slots = workspace.filled(slot_count, 0_u64)?;
+    let slots = slots.atomics();
 
     // The likely winners go first, as a bid that loses writes nothing that other threads read.
     let mut all: Vec<_> = blocks(len).collect();

@@ -75,20 +75,30 @@ impl<'h> HeapReader<'h> {
         &self.padded(view)[..view_len(view)]
     }
 
+    /// Brings both ends of some strings into the cache. Unlike a prefetch, a load is never dropped.
+    #[inline(never)]
+    pub fn fetch(&self, views: &[u64]) {
+        let ends = |&view: &u64| self.padded(view)[0] | self.padded(view)[view_len(view)];
+        std::hint::black_box(views.iter().map(ends).fold(0, |bits, byte| bits | byte));
+    }
+
     /// Short strings need no call to `memcmp`.
     #[inline(always)]
     pub fn are_equal(&self, ours: u64, theirs: u64) -> bool {
         const SHORT: usize = 48;
-        let len = view_len(ours);
-        if len != view_len(theirs) || len > SHORT {
+        let (len, have_one_len) = (view_len(ours), view_len(ours) == view_len(theirs));
+        if len > SHORT {
             return self.get(ours) == self.get(theirs);
         }
-        let [ours, theirs] = [ours, theirs].map(|view| self.padded(view)[..SHORT].as_chunks().0);
-        let equal_bytes = ours.iter().zip(theirs).rfold(0, |bits: u64, (&ours, &theirs)| {
-            bits << 16
-                | u64::from(u8x16::from_array(ours).simd_eq(u8x16::from_array(theirs)).to_bitmask())
-        });
-        equal_bytes.trailing_ones() as usize >= len
+        let (ours, theirs) = (&self.padded(ours)[..SHORT], &self.padded(theirs)[..SHORT]);
+        let mut equal_bytes = 0;
+        for (index, (&ours, &theirs)) in
+            ours.as_chunks().0.iter().zip(theirs.as_chunks().0).enumerate()
+        {
+            let equal = u8x16::from_array(ours).simd_eq(u8x16::from_array(theirs));
+            equal_bytes |= u64::from(equal.to_bitmask()) << (16 * index);
+        }
+        have_one_len & (equal_bytes.trailing_ones() as usize >= len)
     }
 
     /// The strings of a `range` of `views`, each [padded](Self::padded) and with its length.

@@ -13,7 +13,6 @@ use super::key::Key;
 use super::layout::ENTRY_SIZE;
 use super::sort::sort;
 use super::vector::{BLOCK, Vector, Workspace, split_by};
-use crate::prefetch::prefetch;
 
 const SAMPLES: usize = 8192;
 /// The average string must seem to occur this often. A quarter of that would pay, but where only
@@ -22,7 +21,7 @@ const LEAST_REPEATS: usize = 16;
 /// With so few slots in use, a search seldom compares a second string.
 const SLOTS_A_STRING: usize = 4;
 /// So many searches wait for memory together.
-const AT_ONCE: usize = 64;
+const AT_ONCE: usize = 256;
 
 /// With more entries, each chunk that is written would spend its time on the dictionary.
 const MAX_ENTRIES: usize = 128 << 10;
@@ -66,9 +65,10 @@ fn intern(
     }
 
     let slot_count = (SLOTS_A_STRING * distinct.max(samples)).next_power_of_two();
-    let (slots, _memory) = workspace.slots(slot_count, || AtomicU64::new(EMPTY))?;
+    let mut slots = workspace.filled(slot_count, EMPTY)?;
+    let slots = slots.atomics();
     let (len, is_full) = Default::default();
-    let table = Table { slots: &slots, len, is_full, reader, hasher };
+    let table = Table { slots, len, is_full, reader, hasher };
     let mut places = workspace.vector::<u32>(views.len())?;
     workspace.for_each(views.chunks(BLOCK).zip(places.chunks_mut(BLOCK)), |(views, places)| {
         views.chunks(AT_ONCE).zip(places.chunks_mut(AT_ONCE)).for_each(|it| table.add(it.0, it.1));
@@ -93,7 +93,7 @@ fn intern(
     let sorted = sort(workspace, &Key::of_strings(&strings, heap), len)?;
 
     // The strings are known by now, so each slot can take its rank.
-    let (used, slots, mut in_order) = (&used[..], &slots[..], workspace.vector(len)?);
+    let (used, mut in_order) = (&used[..], workspace.vector(len)?);
     let blocks = sorted.chunks(BLOCK).zip(in_order.chunks_mut(BLOCK));
     workspace.for_each(blocks.enumerate(), |(block, (sorted, in_order))| {
         for ((&string, view), rank) in sorted.iter().zip(in_order).zip(block * BLOCK..) {
@@ -135,39 +135,42 @@ struct Table<'t> {
 
 impl Table<'_> {
     /// Finds the slot of each string, which is a new one if it is the first of its kind.
-    #[inline]
+    #[inline(never)]
     fn add(&self, views: &[u64], places: &mut [u32]) {
-        if self.is_full.load(Relaxed) {
-            return;
-        }
-        let (slots, mask, mut added) = (self.slots, self.slots.len() - 1, 0);
+        let mask = self.slots.len() - 1;
         for (place, &view) in places.iter_mut().zip(views) {
             *place = (self.hasher.hash_one(self.reader.get(view)) as usize & mask) as u32;
-            prefetch(slots.as_ptr().wrapping_add(*place as usize));
         }
-        for (&place, &view) in places.iter().zip(views) {
-            let held = slots[place as usize].load(Relaxed);
-            let string = self.reader.get(if held == EMPTY { view } else { held }).as_ptr_range();
-            prefetch(string.start);
-            prefetch(string.end);
-        }
-        for (place, &view) in places.iter_mut().zip(views) {
-            let home = *place as usize;
-            let is_its_slot = |&index: &usize| {
-                let mut held = slots[index].load(Relaxed);
-                if held == EMPTY {
-                    let taken = slots[index].compare_exchange(EMPTY, view, Relaxed, Relaxed);
-                    added += usize::from(taken.is_ok());
-                    held = taken.err().unwrap_or(view);
-                }
-                self.reader.are_equal(held, view)
-            };
-            match (home..home + slots.len()).map(|index| index & mask).find(is_its_slot) {
-                Some(index) => *place = index as u32,
-                None => return self.is_full.store(true, Relaxed),
+        // The strings that are still looked for. Each round tries the next slot of all.
+        let (mut open, mut count) = (std::array::from_fn::<_, AT_ONCE, _>(|at| at), views.len());
+        let mut held = [EMPTY; AT_ONCE];
+        while count > 0 && !self.is_full.load(Relaxed) {
+            let held = &mut held[..count];
+            for (held, &at) in held.iter_mut().zip(&open) {
+                *held = self.slots[places[at] as usize].load(Relaxed);
+            }
+            let empty = held.iter_mut().zip(&open).filter(|(held, _)| **held == EMPTY);
+            self.claim(empty.map(|(held, &at)| (places[at], views[at], held)));
+            self.reader.fetch(held);
+            count = 0;
+            for (index, &held) in held.iter().enumerate() {
+                let at = open[index];
+                let misses = !self.reader.are_equal(held, views[at]);
+                (places[at], open[count]) = ((places[at] + u32::from(misses)) & mask as u32, at);
+                count += usize::from(misses);
             }
         }
-        if added > 0 && self.len.fetch_add(added, Relaxed) > slots.len() / 4 * 3 {
+    }
+
+    /// Puts each view in its place, unless another has come first, and notes which is there.
+    #[inline(always)]
+    fn claim<'h>(&self, claims: impl Iterator<Item = (u32, u64, &'h mut u64)>) {
+        let mut added = 0;
+        for (place, view, held) in claims {
+            let taken = self.slots[place as usize].compare_exchange(EMPTY, view, Relaxed, Relaxed);
+            (*held, added) = (taken.err().unwrap_or(view), added + usize::from(taken.is_ok()));
+        }
+        if added > 0 && self.len.fetch_add(added, Relaxed) + added > self.slots.len() / 4 * 3 {
             self.is_full.store(true, Relaxed);
         }
     }

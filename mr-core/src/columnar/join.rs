@@ -96,8 +96,8 @@ impl Matches<'_> {
     /// a slot that tells where its group starts.
     fn by_address(&self, key: &ShortKey, len: usize) -> Result<Pairs> {
         let (workspace, right_rows) = (self.workspace, self.right_rows as usize);
-        let (slots, _memory) = workspace.slots(1 << key.bits(), || AtomicU32::new(NO_ROW))?;
-        let slots = &slots[..];
+        let mut slots = workspace.filled(1 << key.bits(), NO_ROW)?;
+        let slots = slots.atomics();
         workspace.for_each(self.sorted.chunks(BLOCK).enumerate(), |(block, sorted)| {
             let (mut rows, mut words) = ([0; STEP], [0; STEP]);
             for (marked, first) in sorted.chunks(STEP).zip((block * BLOCK..).step_by(STEP)) {
@@ -119,8 +119,8 @@ impl Matches<'_> {
     /// Finds each row's group among the sorted rows of both sides.
     fn by_sort(&self) -> Result<Pairs> {
         let (len, right_rows) = (self.sorted.len(), self.right_rows as usize);
-        let (found, _memory) = self.workspace.slots(len, || AtomicU32::new(NO_ROW))?;
-        let found = &found[..];
+        let mut found = self.workspace.filled(len, NO_ROW)?;
+        let found = found.atomics();
         self.workspace.for_each(group_blocks(self.workspace, self.sorted)?, |block| {
             let mut start = block.start as u32;
             for group in groups(&self.sorted[block]) {

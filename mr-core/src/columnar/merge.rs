@@ -180,7 +180,7 @@ impl<'r> Runs<'r> {
             workspace.runtime.advance(window.sorted.len() as u64, 0);
             visit(window)?;
             if boundary.is_none() {
-                return Ok(());
+                return self.spill.clear();
             }
         }
     }

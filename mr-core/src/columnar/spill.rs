@@ -82,9 +82,12 @@ impl<'s> Spill<'s> {
         run.formats.iter().zip(&self.layouts).map(growth).sum()
     }
 
-    /// Frees the space of all runs.
-    pub fn clear(&self) {
-        self.files.stores.iter().for_each(|store| store.clear());
+    /// Frees the space of all runs, which takes the system a while.
+    pub fn clear(&self) -> Result<()> {
+        self.workspace.for_each(&self.files.stores, |store| {
+            store.clear();
+            Ok(())
+        })
     }
 
     /// Writes some `rows` of the arrays that there are, in blocks of about `block_size` bytes.

@@ -8,7 +8,7 @@ use mr_table::parquet::columns::Word;
 use mr_table::plan::KeyCells;
 
 use super::array::{Array, Meaning, Words, with_word};
-use super::bitmap::SharedBitmap;
+use super::bitmap::Bitmap;
 use super::heap::{self, Heap, view_of};
 use super::layout::width_for;
 use super::vector::{Vector, Workspace, split_by};
@@ -93,7 +93,8 @@ pub(super) fn concatenate(workspace: &Workspace, pieces: Vec<StagedCells>) -> Re
     let lengths = || pieces.iter().map(|piece| piece.offsets.len());
     let mut bytes = workspace.vector::<u8>(lengths().sum::<usize>() * width)?;
     let has_nulls = pieces.iter().any(|piece| !piece.nulls.is_empty());
-    let nulls = has_nulls.then(|| SharedBitmap::new(workspace, lengths().sum())).transpose()?;
+    let mut nulls = has_nulls.then(|| Bitmap::new(workspace, lengths().sum())).transpose()?;
+    let shared_nulls = nulls.as_mut().map(Bitmap::shared);
 
     let first_rows = lengths().scan(0, |end, len| Some(std::mem::replace(end, *end + len)));
     let outs = split_by(&mut bytes, lengths().map(|len| len * width)).into_iter().zip(first_rows);
@@ -104,7 +105,7 @@ pub(super) fn concatenate(workspace: &Workspace, pieces: Vec<StagedCells>) -> Re
         }
         for &row in piece.nulls.iter() {
             out[row as usize * width..][..width].fill(0);
-            nulls.iter().for_each(|nulls| nulls.set(first_row + row as usize));
+            shared_nulls.iter().for_each(|nulls| nulls.set(first_row + row as usize));
         }
         Ok(())
     })?;
@@ -115,6 +116,5 @@ pub(super) fn concatenate(workspace: &Workspace, pieces: Vec<StagedCells>) -> Re
         let blocks = pieces.into_iter().filter_map(|piece| piece.bytes).collect();
         Meaning::View(Arc::new(Heap::of_blocks(workspace, blocks)?))
     };
-    let nulls = nulls.map(|nulls| nulls.finish(workspace)).transpose()?;
     Ok(Array { words: Words { bytes, width }, meaning, nulls })
 }

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use mr_io::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use crate::memory::{Buffer, PagedVec, Pages, Reservation, Sheet, Slabs};
+use crate::memory::{AsAtomic, Buffer, Reservation, Sheet, Slabs};
 use crate::os::{self, HUGE_PAGE};
 use crate::runtime::Runtime;
 
@@ -158,18 +158,16 @@ impl<'w> Workspace<'w> {
         Ok(Vector { storage: Some(storage), size, spares, item: PhantomData })
     }
 
-    /// `len` atomics that any thread can fill, with their memory.
-    pub fn slots<T>(
-        &self,
-        len: usize,
-        empty: impl FnMut() -> T,
-    ) -> Result<(PagedVec<T>, Reservation)> {
-        let memory = self.reserve(len * size_of::<T>())?;
-        let mut slots = PagedVec::with_capacity_in(len, Pages);
-        slots.resize_with(len, empty);
-        Ok((slots, memory))
+    pub fn filled<T: Pod + Send + Sync>(&self, len: usize, value: T) -> Result<Vector<T>> {
+        let mut vector = self.vector(len)?;
+        self.for_each(vector.chunks_mut(HUGE_PAGE / size_of::<T>()), |block| {
+            block.fill(value);
+            Ok(())
+        })?;
+        Ok(vector)
     }
 
+    /// On this thread alone, which may hold a lock.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Vector<T>> {
         let mut vector = self.vector(len)?;
         vector.fill(T::zeroed());
@@ -305,6 +303,14 @@ pub(super) struct Vector<T> {
 impl<T: Pod> Vector<T> {
     pub fn truncate(&mut self, len: usize) {
         self.size = self.size.min(len * size_of::<T>());
+    }
+
+    /// Its numbers, for any thread to change.
+    pub fn atomics(&mut self) -> &[T::Atomic]
+    where
+        T: AsAtomic,
+    {
+        T::as_atomic(self)
     }
 
     /// The same bytes, as numbers of another width.

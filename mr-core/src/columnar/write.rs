@@ -92,7 +92,7 @@ impl<'w> Writer<'w> {
             *completed = self.spill.read(&slices)?;
             row_groups.push((&completed[..], 0..completed[0].len()));
             self.open.clear();
-            self.spill.clear();
+            self.spill.clear()?;
             start = end;
         }
         row_groups.extend(ends.map(|end| (&columns[..], std::mem::replace(&mut start, end)..end)));
@@ -125,12 +125,15 @@ impl<'w> Writer<'w> {
             (row_groups.len() * types.len(), ENCODER_MEMORY + CHUNKS_HELD * largest);
         let workers = if rows * types.len() < BLOCK { 1 } else { workspace.threads().min(tasks) };
         let workers = workers.min(workspace.room() / for_each).max(1);
-        let _memory = workspace.reserve(workers * for_each)?;
+        // While one thread has a row group's largest chunk, the others get through many small ones.
+        let spare = workspace.room().saturating_sub(workers * for_each) / 4;
+        let ahead = if workers > 1 { spare.min(2 * self.output.row_group_size()) } else { 0 };
+        let _memory = workspace.reserve(workers * for_each + 2 * ahead)?;
         if are_all {
             runtime.begin(Phase::Reduce, rows as u64);
         }
 
-        let (encoder, waiting) = (&self.encoder, workers * largest);
+        let (encoder, waiting) = (&self.encoder, workers * largest + ahead);
         let writer = match &mut self.file {
             Some(writer) => writer,
             none => none.insert(self.output.open_columns(&self.parts.output(0, 1), encoder)?),

@@ -33,11 +33,13 @@ pub(crate) struct Buffer {
 }
 
 /// A few huge pages for smaller buffers. They go back to the system with the last of those.
+#[cfg(feature = "table-files")]
 pub(crate) struct Sheet {
     slab: Arc<MmapRaw>,
     used: usize,
 }
 
+#[cfg(feature = "table-files")]
 impl Sheet {
     pub const SIZE: usize = 2 * HUGE_PAGE;
     const CACHE_LINE: usize = 64;
@@ -74,6 +76,7 @@ impl Slabs {
         Ok(Buffer { slab, start, len, frees_pages: true })
     }
 
+    #[cfg(feature = "table-files")]
     pub fn sheet(&self) -> Result<Sheet> {
         Ok(Sheet { slab: self.map(Sheet::SIZE)?, used: 0 })
     }
@@ -134,7 +137,11 @@ mod tests {
         let [first, second, _, last] = buffers;
         drop((second, slabs));
         assert_eq!([first[HUGE_PAGE - 1], last[0]], [1, 4]);
+    }
 
+    #[test]
+    #[cfg(feature = "table-files")]
+    fn so_does_dropping_a_part_of_a_sheet() {
         let mut sheet = Slabs::default().sheet().unwrap();
         let mut buffers = [8192, 5000, 100].map(|len| sheet.cut(len));
         buffers.iter_mut().zip(1..).for_each(|(buffer, mark)| buffer.fill(mark));

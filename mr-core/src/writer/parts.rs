@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mr_io::Result;
 use mr_io::output::{Layout, OutputDir, Piece, PieceWriter, TaskOutput};
@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::ordered::Files;
 use super::records::DescribeKey;
+use crate::memory::Reservation;
 use crate::runtime::Runtime;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub(crate) struct Parts<'p> {
     /// All tasks write the first reducer's part, though the job has no reducers.
     is_one: bool,
     opened: Mutex<BTreeSet<usize>>,
+    /// The memory of the buffers that writers keep, if the budget has plenty.
+    kept_buffers: OnceLock<Option<Reservation>>,
     /// Takes the pieces in place of the files, which another process then writes.
     pub divert: Option<&'p (dyn Fn() -> Box<dyn PieceWriter> + Sync)>,
 }
@@ -67,7 +70,8 @@ impl<'p> Parts<'p> {
         describe_key: Option<DescribeKey>,
         is_one: bool,
     ) -> Self {
-        Parts { runtime, dir, format, describe_key, is_one, opened: Mutex::default(), divert: None }
+        let (opened, kept_buffers) = Default::default();
+        Parts { runtime, dir, format, describe_key, is_one, opened, kept_buffers, divert: None }
     }
 
     /// Whether all tasks write to the same files.
@@ -85,6 +89,18 @@ impl<'p> Parts<'p> {
         TaskOutput::new(self.dir, self.name(&part), threads).with_temp_dir(&self.runtime.temp_dir)
     }
 
+    fn keeps_buffers(&self) -> bool {
+        let (Runtime { budget, account, .. }, writing) =
+            (self.runtime, self.format.working_memory());
+        let reserve = || {
+            let (bytes, mut memory) =
+                (budget.writing_slots(writing) * writing, account.reservation());
+            let has_plenty = (1..=budget.share() / 16).contains(&bytes);
+            (has_plenty && memory.try_grow(bytes).unwrap_or(false)).then_some(memory)
+        };
+        self.kept_buffers.get_or_init(reserve).is_some()
+    }
+
     /// Gives each of these tasks a file, even if it had no records.
     pub fn create_missing(&self, tasks: Range<usize>) -> Result<()> {
         let missing: Vec<_> =
@@ -100,7 +116,9 @@ impl Files<usize> for Parts<'_> {
         let task = self.output(part, self.runtime.budget.encoders(self.format.working_memory()));
         match self.divert {
             Some(divert) => Ok(divert()),
-            None => self.format.open_pieces(task, self.describe_key),
+            None => self
+                .format
+                .open_pieces(task.keeping_buffers(self.keeps_buffers()), self.describe_key),
         }
     }
 

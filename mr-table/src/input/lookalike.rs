@@ -109,8 +109,8 @@ fn is_date_with_names(text: &str) -> bool {
     // A code such as `SAT1` or `DEC205` is no date, but SAS's `01MAR2026` is.
     let is_code = text.starts_with(char::is_alphabetic) && text.chars().all(char::is_alphanumeric);
     !is_code
-        && words().any(is_name)
         && words().all(|word| is_name(word) || is_small(word) || is_zone(word))
+        && words().any(is_name)
 }
 
 /// Whether `text` is digits with grouping, a decimal comma, a currency or a percent sign.
@@ -118,6 +118,10 @@ fn is_amount(text: &str) -> bool {
     let is_around = |c: char| c.is_whitespace() || AMOUNT_SIGNS.contains(c) || "()+-−'".contains(c);
     let inner = text.trim_matches(is_around);
     let groups = || inner.split(|c: char| ",.．，".contains(c) || GROUP_SPACES.contains(c));
+    // Most text ends here, before the costly split.
+    if !inner.starts_with(is_digit) || inner.bytes().any(|byte| byte.is_ascii_alphabetic()) {
+        return false;
+    }
     let is_whole = |group: &str| !group.is_empty() && group.chars().all(is_digit);
     // Only the first and the last may be other than thousands, which tells `1.10.2` from a number.
     let mut middle = groups().skip(1).take(groups().count().saturating_sub(2));

@@ -9,7 +9,7 @@ use mr_table::table::Type;
 use super::sort::{add_written, write_sorted};
 use super::{Figures, SORT_BYTES};
 use crate::columnar::array::{Array, Meaning, Selection, Words};
-use crate::columnar::bitmap::{Bitmap, SharedBitmap};
+use crate::columnar::bitmap::Bitmap;
 use crate::columnar::dedup::{Version, choose, choose_in_groups, renumber, restore_order};
 use crate::columnar::merge::Runs;
 use crate::columnar::scan::{Batch, BatchShape, Scan, distinct};
@@ -121,7 +121,8 @@ impl Steps<'_> {
     /// Chooses in each batch, and then among the rows that were chosen there.
     fn choose_in_runs(&self, shape: &BatchShape) -> Result<Bitmap> {
         let (scan, workspace) = (self.scan, self.scan.workspace);
-        let marked = SharedBitmap::new(workspace, scan.rows().len())?;
+        let mut bitmap = Bitmap::new(workspace, scan.rows().len())?;
+        let marked = bitmap.shared();
         let mut runs = Runs::new(scan, scan.types().chain([&ROW_NUMBER]), self.key, shape)?;
         let choose_in_batch = |rows: Range<usize>| {
             let (first_row, mut batch) = (rows.start, scan.batch(&[rows], None));
@@ -146,7 +147,7 @@ impl Steps<'_> {
                 Ok(())
             })
         })?;
-        marked.finish(workspace)
+        Ok(bitmap)
     }
 }
 

@@ -1,8 +1,11 @@
 //! Transposes columns into rows.
 
+use std::ops::Range;
+
 use mr_io::input::ReadLimits;
 use mr_io::{Result, lender};
 
+use super::reader::Batch;
 use super::vector::Vector;
 use crate::parquet::buffer::{Buffer, copy_short};
 use crate::table::cell::with_width;
@@ -11,9 +14,8 @@ use crate::table::{Schema, TableRow};
 /// Rows that were read from a Parquet file.
 #[derive(Default)]
 pub struct ParquetBatch {
-    pub(super) schema: Option<Schema>,
     /// How many rows come before these in the file.
-    pub(super) first_row: u64,
+    first_row: u64,
     bytes: Buffer,
     /// Where each row starts, and where the last ends.
     starts: Vec<usize>,
@@ -29,22 +31,20 @@ impl ParquetBatch {
         let rows = self.starts.array_windows().map(|&[start, end]| &bytes[start..end]);
         (self.first_row + 1..).zip(rows.map(TableRow::from_bytes))
     }
+}
 
-    pub(super) fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
-    /// Replaces its rows with the next `count` entries of each of `columns`.
-    ///
+impl Batch for ParquetBatch {
     /// It goes a column at a time, so that each loop knows its width. The batch fits the cache.
-    pub(super) fn transpose(
+    fn replace(
         &mut self,
         schema: &Schema,
         columns: &[&Vector],
-        count: usize,
+        rows: Range<u64>,
         limits: ReadLimits,
-    ) -> Result<()> {
-        let ParquetBatch { bytes, starts, lengths, .. } = self;
+    ) -> Result<usize> {
+        let ParquetBatch { first_row, bytes, starts, lengths } = self;
+        let count = (rows.end - rows.start) as usize;
+        *first_row = rows.start;
         let fixed_len = schema.fixed_len();
         let strings = || columns.iter().zip(schema.slots()).filter(|(_, it)| it.width.is_none());
         let restart = |lengths: &mut Vec<usize>| {
@@ -113,7 +113,7 @@ impl ParquetBatch {
             }
         }
         bytes.advance(size);
-        Ok(())
+        Ok(size)
     }
 }
 

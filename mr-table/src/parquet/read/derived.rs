@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use mr_io::input::{Located, Paths, ReadLimits, Source, Split};
 use mr_io::{Error, ErrorKind, InputFormat, Result, hive};
 
+use super::ParquetReader;
+use super::cells::CellBatch;
 use super::files::{Files, in_file, locate};
 use super::footer::{Footer, FooterKind};
-use super::{ParquetBatch, ParquetReader};
 use crate::table::typed::Absences;
 use crate::table::{Column, FromRow, Matcher, Schema, Type};
 
@@ -84,7 +85,7 @@ impl<R: FromRow> ParquetInput<R> {
 impl<R: FromRow> InputFormat for ParquetInput<R> {
     type Record<'a> = R::At<'a>;
     type Reader = ParquetReader;
-    type Batch = ParquetBatch;
+    type Batch = CellBatch;
 
     fn sources(&self) -> Result<Vec<Arc<Source>>> {
         Ok(self.make_plan()?.files.sources.clone())
@@ -105,25 +106,24 @@ impl<R: FromRow> InputFormat for ParquetInput<R> {
         ParquetReader::new((&split.source, footer), row_groups, schema, constant, limits)
     }
 
-    fn fill(&self, reader: &mut ParquetReader, batch: &mut ParquetBatch) -> Result<bool> {
+    fn fill(&self, reader: &mut ParquetReader, batch: &mut CellBatch) -> Result<bool> {
         reader.fill(batch)
     }
 
     #[inline]
     fn parse<'a>(
         &'a self,
-        batch: &'a mut ParquetBatch,
+        batch: &'a mut CellBatch,
         mut visit: impl FnMut(u64, Result<R::At<'a>>) -> Result<()>,
     ) -> Result<()> {
-        let Some(schema) = &batch.schema else { return Ok(()) };
-        for (number, row) in batch.rows() {
-            let record = R::from_cells(schema.cells(row));
+        for (number, cells) in batch.rows() {
+            let record = R::from_cells(cells);
             visit(number, record.map_err(|cause| Error::new(ErrorKind::BadRecord, cause)))?;
         }
         Ok(())
     }
 
-    fn locate(&self, split: &Split, _: &ParquetBatch, row: u64) -> Result<Located> {
+    fn locate(&self, split: &Split, _: &CellBatch, row: u64) -> Result<Located> {
         Ok(locate(split, row))
     }
 

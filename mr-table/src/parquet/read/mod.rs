@@ -17,6 +17,7 @@ mod batch;
 mod calendar;
 mod cast;
 mod categories;
+mod cells;
 mod chunk;
 mod column;
 mod derived;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use mr_io::Result;
 use mr_io::input::{ReadLimits, Source};
 
-use super::ParquetBatch;
 use super::assemble::Node;
 use super::footer::Footer;
 use super::leaves::{Leaves, Wanted};
@@ -22,6 +21,19 @@ use crate::table::Schema;
 const BATCH_SIZE: usize = 32 << 10;
 /// Wide rows go past that size, to be worth the calls for each column.
 const LEAST_ROWS: usize = 32;
+
+/// What a reader fills.
+pub(super) trait Batch {
+    /// Replaces its contents with the next entries of each of `columns`, which are these `rows` of
+    /// the file. Returns their bytes as rows.
+    fn replace(
+        &mut self,
+        schema: &Schema,
+        columns: &[&Vector],
+        rows: Range<u64>,
+        limits: ReadLimits,
+    ) -> Result<usize>;
+}
 
 /// The position of a Parquet input in one split.
 pub struct ParquetReader {
@@ -92,7 +104,7 @@ impl ParquetReader {
     }
 
     /// Replaces the rows of `batch` with the next. Returns `false` if there are none.
-    pub(super) fn fill(&mut self, batch: &mut ParquetBatch) -> Result<bool> {
+    pub(super) fn fill(&mut self, batch: &mut impl Batch) -> Result<bool> {
         if self.rows.is_empty() && !self.next_row_group()? {
             return self.file.reader().verify().map(|()| false);
         }
@@ -133,16 +145,16 @@ impl ParquetReader {
             | Origin::Constant(_, vector)
             | Origin::RangeIndex(_, vector) => vector,
         });
-        batch.transpose(&self.schema, &vectors.collect::<Vec<_>>(), count, self.limits)?;
+        let rows = self.rows.start..self.rows.start + count as u64;
+        let size = batch.replace(&self.schema, &vectors.collect::<Vec<_>>(), rows, self.limits)?;
         for origin in &self.origins {
             if let Origin::Leaf(index) = *origin {
                 leaves.all[index].vector.next += count;
                 leaves.all[index].starts -= count;
             }
         }
-        (batch.schema, batch.first_row) = (Some(self.schema.clone()), self.rows.start);
         self.rows.start += count as u64;
-        self.row_size = batch.size() / count;
+        self.row_size = size / count;
         Ok(true)
     }
 

@@ -59,6 +59,11 @@ impl Vector {
         &self.values[self.start(entry)..self.start(entry + 1)]
     }
 
+    /// The bytes of the next `count` cells.
+    pub fn cells(&self, count: usize) -> &[u8] {
+        &self.values[self.start(self.next)..self.start(self.next + count)]
+    }
+
     /// Frees the entries that were used.
     pub fn compact(&mut self) {
         let (used, start) = (std::mem::take(&mut self.next), self.values.len());

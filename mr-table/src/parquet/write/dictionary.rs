@@ -28,6 +28,7 @@ type Head = [u64; HEAD / 8];
 
 #[derive(Default)]
 pub struct Dictionary {
+    len: usize,
     /// Codes, by linear probing.
     buckets: Vec<u16>,
     /// For each entry, the number itself or the hash of the string.
@@ -44,7 +45,7 @@ pub struct Dictionary {
 
 impl Dictionary {
     pub fn len(&self) -> usize {
-        self.keys.len()
+        self.len
     }
 
     /// Codes a chunk of numbers, each of which is `base` plus its offset. Returns whether that pays.
@@ -65,24 +66,28 @@ impl Dictionary {
         })
     }
 
-    /// The same for the cells that `given` codes stand for, with each of `entries` hashed once.
+    /// The same for the cells that `given` codes stand for, whose `entries` are distinct.
     pub fn recode<T: Word>(
         &mut self,
         given: &[T],
         entries: &[Box<[u8]>],
         has_prefix: bool,
     ) -> bool {
-        let mut recoded = vec![EMPTY; entries.len()];
+        let (mut recoded, mut new) = (vec![EMPTY; entries.len()], [0; STEP + 1]);
         self.code_chunk(given.len(), |this, values, codes| {
+            // Whether an entry is new may be a coin toss, so it gets no branch.
+            let (first, mut count) = (this.len, 0);
             for (code, given) in codes.iter_mut().zip(&given[values]) {
                 let given = given.widen() as usize;
-                if recoded[given] == EMPTY {
-                    std::hint::cold_path();
-                    let entry = [(&entries[given][..], entries[given].len())].into_iter();
-                    this.add_strings(entry, has_prefix, &mut recoded[given..=given]);
-                }
-                *code = recoded[given];
+                let known = recoded[given];
+                *code = known.min((first + count) as u16);
+                (recoded[given], new[count]) = (*code, given);
+                count += usize::from(known == EMPTY);
             }
+            for entry in new[..count].iter().map(|&given| &entries[given]) {
+                append_entry(entry, has_prefix, &mut this.plain);
+            }
+            this.len += count;
         })
     }
 
@@ -94,6 +99,7 @@ impl Dictionary {
     ) -> bool {
         let mut codes = std::mem::take(&mut self.codes);
         codes.clear();
+        self.len = 0;
         self.buckets.clear();
         self.keys.clear();
         self.strings.clear();
@@ -161,6 +167,7 @@ impl Dictionary {
                 plain.append(&key.to_le_bytes()[..width]);
             }
         }
+        self.len = self.keys.len();
     }
 
     /// Fills `codes` with those of strings, each given as the bytes from its start on and its length.
@@ -198,16 +205,22 @@ impl Dictionary {
             if *code == EMPTY {
                 std::hint::cold_path();
                 (*code, buckets[bucket]) = (keys.len() as u16, keys.len() as u16);
-                if has_prefix {
-                    plain.append(&(len as u32).to_le_bytes());
-                }
+                append_entry(&bytes[..len], has_prefix, plain);
                 keys.push(key);
-                strings.push((head, plain.len() as u32, len as u32));
-                plain.append(&bytes[..len]);
+                strings.push((head, (plain.len() - len) as u32, len as u32));
             }
             last = (&bytes[..len], *code);
         }
+        self.len = self.keys.len();
     }
+}
+
+#[inline(always)]
+fn append_entry(entry: &[u8], has_prefix: bool, plain: &mut Buffer) {
+    if has_prefix {
+        plain.append(&(entry.len() as u32).to_le_bytes());
+    }
+    plain.append(entry);
 }
 
 /// The bucket whose code `is_same` accepts, or the empty one where it belongs, with its contents.

@@ -1,5 +1,6 @@
 //! The columns of a file, and how each becomes column chunks.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use mr_io::codec::Codec;
@@ -97,18 +98,19 @@ impl Encoder {
         Ok(staged)
     }
 
-    /// Appends the pages of the leaves from `first` on.
+    /// Appends the pages of the leaves from `first` on. Each that is given away is freed once written.
     pub(super) fn write_leaves(
         &self,
         first: usize,
-        staged: Vec<StagedLeaf>,
+        staged: impl IntoIterator<Item: Borrow<StagedLeaf>>,
         writer: &mut ChunkWriter,
         out: &mut Vec<u8>,
     ) -> Result<Vec<Chunk>> {
         let leaves = self.descriptor.columns()[first..].iter().zip(&self.leaves[first..]);
-        let mut chunks = Vec::with_capacity(staged.len());
-        for (staged, (descriptor, leaf)) in staged.into_iter().zip(leaves) {
-            chunks.push(staged.write(writer, descriptor, leaf, out)?);
+        let staged = staged.into_iter();
+        let mut chunks = Vec::with_capacity(staged.size_hint().0);
+        for (staged, (descriptor, leaf)) in staged.zip(leaves) {
+            chunks.push(staged.borrow().write(writer, descriptor, leaf, out)?);
         }
         Ok(chunks)
     }

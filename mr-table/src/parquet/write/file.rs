@@ -11,7 +11,7 @@ use super::chunk::Chunk;
 use super::encoder::Encoder;
 use super::footer::FooterWriter;
 use super::refused;
-use super::row_group::{self, RowGroup};
+use super::row_group::{self, RowGroup, Spares};
 use crate::parquet::MAGIC;
 use crate::table::Schema;
 
@@ -19,6 +19,7 @@ pub struct FileWriter {
     schema: Schema,
     queue: BlockQueue<RowGroup>,
     file: RowGroupWriter,
+    spares: Arc<Spares>,
 }
 
 /// What a file says of itself, beside its schema.
@@ -43,11 +44,15 @@ impl FileWriter {
         file: RowGroupWriter,
         encoder: Encoder,
         row_group_size: usize,
-        threads: usize,
+        task: &TaskOutput,
     ) -> Self {
         let (schema, size) = (encoder.schema.clone(), BlockSize::Records(row_group_size));
-        let queue = BlockQueue::new(size, threads, move |block| row_group::encode(&encoder, block));
-        FileWriter { schema, queue, file }
+        let spares = Arc::new(Spares::new(task.keeps_buffers()));
+        let shared = Arc::clone(&spares);
+        let encode = move |block| row_group::encode(&encoder, block, &shared);
+        let queue =
+            BlockQueue::new(size, task.threads(), encode).keeping_buffers(task.keeps_buffers());
+        FileWriter { schema, queue, file, spares }
     }
 }
 
@@ -63,11 +68,11 @@ impl PieceWriter for FileWriter {
 
     fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
         find_ends(&self.schema, piece);
-        self.queue.push(piece, |group| self.file.write(group))
+        self.queue.push(piece, |group| self.file.write(group, &self.spares))
     }
 
     fn close(mut self: Box<Self>) -> Result<()> {
-        self.queue.finish(|group| self.file.write(group))?;
+        self.queue.finish(|group| self.file.write(group, &self.spares))?;
         self.file.close()
     }
 }
@@ -91,8 +96,9 @@ impl RowGroupWriter {
         })
     }
 
-    fn write(&mut self, group: RowGroup) -> Result<()> {
+    fn write(&mut self, group: RowGroup, spares: &Spares) -> Result<()> {
         self.append(group.chunks, &group.pages)?;
+        spares.keep_pages(group.pages);
         self.end_row_group(group.rows)
     }
 

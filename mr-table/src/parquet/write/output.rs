@@ -154,7 +154,7 @@ impl ParquetTableOutput {
     pub fn create(&self, task: &TaskOutput, name: &str) -> Result<Box<dyn PieceWriter>> {
         let encoder = self.encoder()?;
         let file = self.open_file(task, name, &encoder)?;
-        Ok(Box::new(FileWriter::new(file, encoder, self.row_group_size(), task.threads())))
+        Ok(Box::new(FileWriter::new(file, encoder, self.row_group_size(), task)))
     }
 
     /// The columns of its rows.

@@ -1,5 +1,7 @@
 //! Transposes a block of rows into the columns of a row group, and encodes them.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use mr_io::Result;
 use mr_io::output::Block;
 
@@ -23,16 +25,48 @@ pub struct RowGroup {
     pub pages: Vec<u8>,
 }
 
+/// The buffers of a file's earlier row groups.
+#[derive(Default)]
+pub struct Spares {
+    /// See [`TaskOutput::keeps_buffers`](mr_io::output::TaskOutput::keeps_buffers).
+    are_kept: bool,
+    columns: Mutex<Vec<Vec<StagedLeaf>>>,
+    pages: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Spares {
+    pub fn new(are_kept: bool) -> Self {
+        Spares { are_kept, ..Spares::default() }
+    }
+
+    pub fn keep_pages(&self, mut pages: Vec<u8>) {
+        pages.clear();
+        lock(&self.pages).extend(self.are_kept.then_some(pages));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// The result depends on the rows alone, and not on the parts in which the block has them.
-pub fn encode(encoder: &Encoder, block: Block) -> Result<RowGroup> {
-    let size = block.parts().map(<[u8]>::len).sum();
-    let mut columns = Transposed { encoder, size, leaves: Vec::new(), rows: 0 };
+pub fn encode(encoder: &Encoder, block: Block, spares: &Spares) -> Result<RowGroup> {
+    let (size, mut writer) = (block.parts().map(<[u8]>::len).sum(), encoder.chunk_writer()?);
+    let leaves = lock(&spares.columns).pop().unwrap_or_default();
+    let mut columns = Transposed { encoder, size, leaves, rows: 0 };
     // Each part is freed once it is transposed, so the rows and the columns share their memory.
     block.try_for_each_part(|part| columns.add(part))?;
-    let mut pages = Vec::with_capacity(size / 2);
-    let chunks =
-        encoder.write_leaves(0, columns.leaves, &mut encoder.chunk_writer()?, &mut pages)?;
-    Ok(RowGroup { rows: columns.rows, chunks, pages })
+    let Transposed { mut leaves, rows, .. } = columns;
+    let mut pages = lock(&spares.pages).pop().unwrap_or_else(|| Vec::with_capacity(size / 2));
+    // A column that is large in one row group may be small in the next, and another large.
+    if !spares.are_kept || leaves.iter().map(StagedLeaf::capacity).sum::<usize>() > 2 * size {
+        let chunks = encoder.write_leaves(0, leaves, &mut writer, &mut pages)?;
+        return Ok(RowGroup { rows, chunks, pages });
+    }
+    let chunks = encoder.write_leaves(0, &leaves, &mut writer, &mut pages)?;
+    leaves.iter_mut().for_each(StagedLeaf::clear);
+    lock(&spares.columns).push(leaves);
+    Ok(RowGroup { rows, chunks, pages })
 }
 
 struct Transposed<'e> {

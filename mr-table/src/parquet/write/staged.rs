@@ -54,6 +54,33 @@ impl StagedLeaf {
         StagedLeaf { defs: Vec::new(), reps: Vec::new(), values }
     }
 
+    pub fn clear(&mut self) {
+        self.defs.clear();
+        self.reps.clear();
+        match &mut self.values {
+            Values::Flags(flags) => flags.clear(),
+            Values::Narrow { offsets, .. } => offsets.clear(),
+            Values::Wide { offsets, .. } => offsets.clear(),
+            Values::Other(StagedCells { bytes, ends }) => {
+                bytes.clear();
+                ends.truncate(1);
+            }
+        }
+    }
+
+    /// The memory that it holds.
+    pub fn capacity(&self) -> usize {
+        let values = match &self.values {
+            Values::Flags(flags) => flags.capacity(),
+            Values::Narrow { offsets, .. } => offsets.capacity() * size_of::<u32>(),
+            Values::Wide { offsets, .. } => offsets.capacity() * size_of::<u64>(),
+            Values::Other(cells) => {
+                cells.bytes.capacity() + cells.ends.capacity() * size_of::<u32>()
+            }
+        };
+        values + self.defs.capacity() + self.reps.capacity()
+    }
+
     /// Adds cells, each given as the bytes from its start on, and its length.
     #[inline(always)]
     pub fn add<'a>(&mut self, cells: impl ExactSizeIterator<Item = (&'a [u8], usize)> + Clone) {
@@ -82,7 +109,7 @@ impl StagedLeaf {
 
     /// Appends its pages to `out`.
     pub fn write(
-        self,
+        &self,
         writer: &mut ChunkWriter,
         descriptor: &ColumnDescPtr,
         leaf: &Column,
