@@ -34,6 +34,8 @@ const MAX_REPEATS: usize = 8;
 pub(super) struct Spill<'s> {
     workspace: &'s Workspace<'s>,
     files: SpillFiles,
+    /// They remember from run to run that blocks do not shrink.
+    compressors: Mutex<Vec<Compressor>>,
     /// A column's layout only widens from run to run, so the latest holds the cells of all.
     layouts: Vec<Layout>,
     /// For each column, the latest. It starts with the entries of all earlier ones.
@@ -68,7 +70,7 @@ impl<'s> Spill<'s> {
         });
         let (files, dictionaries) =
             (SpillFiles::new(workspace.runtime), vec![empty; layouts.len()]);
-        Ok(Spill { workspace, files, layouts, dictionaries })
+        Ok(Spill { workspace, files, compressors: Mutex::default(), layouts, dictionaries })
     }
 
     /// The bytes that a row of `run` gains when it is read.
@@ -117,13 +119,15 @@ impl<'s> Spill<'s> {
             let own = first..rows.end.min(first + task_rows);
             room.reserve(workspace, encoders.iter().map(|it| it.size(own.clone())).sum())?;
             room.bytes.clear();
+            let mut compressor = self.compressors.lock().pop().unwrap_or_default();
             for (block, start) in blocks.iter_mut().zip(own.clone().step_by(block_rows)) {
                 let rows = start..own.end.min(start + block_rows);
                 let fill =
                     |out: &mut _| encoders.iter().for_each(|it| it.encode(rows.clone(), out));
-                *block = self.files.buffer_block(&mut room.bytes, &mut room.compressor, fill);
+                *block = self.files.buffer_block(&mut room.bytes, &mut compressor, fill);
                 block.records = rows.len() as u32;
             }
+            self.compressors.lock().push(compressor);
             let store = task % self.files.stores.len();
             let start = self.files.stores[store].append_blocks(&mut room.bytes)?;
             for block in blocks {
@@ -255,7 +259,6 @@ fn cut_tasks(run: &Run, mut rows: Range<usize>) -> impl Iterator<Item = Range<us
 #[derive(Default)]
 struct Room {
     bytes: Vec<u8>,
-    compressor: Compressor,
     scratch: Scratch,
     memory: Option<Reservation>,
 }

@@ -75,6 +75,11 @@ impl Dictionary {
     ) -> bool {
         let (mut recoded, mut new) = (vec![EMPTY; entries.len()], [0; STEP + 1]);
         self.code_chunk(given.len(), |this, values, codes| {
+            let known = given[values.clone()].iter().map(|given| recoded[given.widen() as usize]);
+            codes.iter_mut().zip(known).for_each(|(code, known)| *code = known);
+            if !codes.contains(&EMPTY) {
+                return;
+            }
             // Whether an entry is new may be a coin toss, so it gets no branch.
             let (first, mut count) = (this.len, 0);
             for (code, given) in codes.iter_mut().zip(&given[values]) {
