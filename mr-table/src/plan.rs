@@ -1,15 +1,15 @@
 //! A sort, a deduplication or a join in terms of whole columns, which the engine can run without
-//! a shuffle. There is one if Parquet becomes one Parquet file and the keys are plain columns.
-//!
-//! Local text that becomes one file of text has one where most rows need not be held: for a
-//! deduplication, and for a join in input order. The shuffle sorts whole lines as fast.
+//! a shuffle. There is one if Parquet becomes one Parquet file and the keys are plain columns, or if
+//! local text becomes one file of text and the (left) rows stay as they are.
 
-use crate::input::key::KeyPart;
+use crate::input::key::{KeyPart, write_integer};
 pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch};
 use crate::input::{KeyPrinter, KeyedInput};
 use crate::output::{JoinKind, TableJoin, TableOutput};
 use crate::parquet::columns::NumberKind;
 use crate::parquet::{ParquetTableInput, ParquetTableOutput};
+use crate::table::cell::array;
+use crate::table::key::reverse;
 use crate::table::{Cell, Column, Type};
 
 /// What to do with which columns.
@@ -53,10 +53,12 @@ pub struct TextPlan<'p> {
 
 /// The kinds of [`TextPlan`].
 pub enum TextOperation<'p> {
+    /// Every row, by the key.
+    Sort,
     /// One row for each key, chosen by the columns after those of the key.
     Dedup(KeyColumns, RowOrder),
-    /// The rows of two tables side by side, in input order.
-    Join(&'p TableJoin),
+    /// The rows of two tables, side by side.
+    Join(&'p TableJoin, RowOrder),
 }
 
 /// The order of the rows of a deduplication or a join.
@@ -113,6 +115,8 @@ pub struct KeyColumns {
     /// In the order in which they decide.
     pub columns: Vec<OrderedColumn>,
     printer: KeyPrinter,
+    /// A cell of text is an integer, or else has the bytes of its key.
+    are_of_text: bool,
 }
 
 /// A column with its direction.
@@ -137,7 +141,10 @@ impl<'p> ColumnPlan<'p> {
 
     /// Sorts by the input's key.
     pub fn sort(input: &KeyedInput<1>, output: &'p TableOutput) -> Option<Self> {
-        let sort = Sort { input: input.parquet()?.clone(), by: KeyColumns::new(input, 0)? };
+        let Some(table) = input.parquet().cloned() else {
+            return Self::of_text(&[input], TextOperation::Sort, output);
+        };
+        let sort = Sort { input: table, by: KeyColumns::new(input, 0)? };
         Self::of_parquet(Operation::Sort(sort), output)
     }
 
@@ -157,8 +164,11 @@ impl<'p> ColumnPlan<'p> {
         [left, right]: [&KeyedInput<1>; 2],
         order: RowOrder,
     ) -> Option<Self> {
-        if left.parquet().is_none() && order == RowOrder::Input {
-            return Self::of_text(&[right, left], TextOperation::Join(join), join.output());
+        if left.parquet().is_none() {
+            let plan =
+                Self::of_text(&[right, left], TextOperation::Join(join, order), join.output());
+            return plan
+                .filter(|plan| !matches!(plan, ColumnPlan::Text(it) if it.is_better_hashed()));
         }
         let operation = Operation::Join(Join::new(join, [left, right], order)?.into());
         Self::of_parquet(operation, join.output())
@@ -178,6 +188,23 @@ impl<'p> ColumnPlan<'p> {
         // Rows that have to be made would all be held, even those that a shuffle drops at once.
         (output.is_whole_text() && inputs.last()?.lends())
             .then(|| ColumnPlan::Text(TextPlan { inputs, key, operation, output }))
+    }
+}
+
+impl TextPlan<'_> {
+    /// Long rows take most of their time to be written. A join that hashes a small right side reads
+    /// meanwhile, and only once.
+    fn is_better_hashed(&self) -> bool {
+        const LONG_ROW: usize = 1 << 10;
+        const SMALL_SHARE: u64 = 64;
+        let (TextOperation::Join(join, RowOrder::Input), [right, left]) =
+            (&self.operation, &self.inputs[..])
+        else {
+            return false;
+        };
+        join.kind() != JoinKind::Full
+            && right.size() < left.size() / SMALL_SHARE
+            && left.first_rows_size().is_ok_and(|size| size >= LONG_ROW)
     }
 }
 
@@ -243,7 +270,6 @@ impl KeyColumns {
         let column = |part: &KeyPart| {
             let column = match input.parquet() {
                 Some(table) => plain_column(part, table)?,
-                // Each is an integer, or goes by the bytes of its key.
                 None => Column::new(part.column.name.clone(), Type::Binary),
             };
             let descending = part.column.descending;
@@ -251,7 +277,18 @@ impl KeyColumns {
             Some(OrderedColumn { column, descending, nulls_first: !descending || part.is_latest() })
         };
         let columns = input.parts(index).iter().map(column).collect::<Option<_>>()?;
-        Some(KeyColumns { columns, printer: input.key_printer(index) })
+        let are_of_text = input.parquet().is_none();
+        Some(KeyColumns { columns, printer: input.key_printer(index), are_of_text })
+    }
+
+    /// The same columns of text, once it is known which of them `are_integers`.
+    #[must_use]
+    pub fn typed(&self, are_integers: impl Iterator<Item = bool>) -> Self {
+        let mut typed = self.clone();
+        for (ordered, _) in typed.columns.iter_mut().zip(are_integers).filter(|it| it.1) {
+            ordered.column.ty = Type::I64;
+        }
+        typed
     }
 
     /// Its columns, without their directions.
@@ -263,9 +300,17 @@ impl KeyColumns {
     pub fn show(&self, cells: impl Iterator<Item = Option<Vec<u8>>>) -> String {
         let mut key = Vec::new();
         for (OrderedColumn { column, descending, .. }, bytes) in self.columns.iter().zip(cells) {
-            Cell { ty: &column.ty, bytes: bytes.as_deref() }
-                .value()
-                .write_key(*descending, &mut key);
+            let start = key.len();
+            match bytes.as_deref() {
+                Some(bytes) if self.are_of_text && column.ty == Type::I64 => {
+                    write_integer(i64::from_le_bytes(array(bytes)), &mut key);
+                }
+                Some(bytes) if self.are_of_text => key.extend_from_slice(bytes),
+                bytes => Cell { ty: &column.ty, bytes }.value().write_key(false, &mut key),
+            }
+            if *descending {
+                reverse(&mut key[start..]);
+            }
         }
         self.printer.show(&key)
     }

@@ -72,7 +72,11 @@ pub(super) fn for_each_window(
     runs.merge(whole, visit)
 }
 
-fn sort_batch(workspace: &Workspace, batch: &mut Batch, key: &TableKey) -> Result<Vector<u32>> {
+pub(super) fn sort_batch(
+    workspace: &Workspace,
+    batch: &mut Batch,
+    key: &TableKey,
+) -> Result<Vector<u32>> {
     batch.load(&key.numbers)?;
     let arrays = batch.get(&key.numbers);
     sort(workspace, &key.of(workspace, &arrays)?, arrays[0].len())

@@ -263,7 +263,7 @@ impl<'p> FirstPass<'p> {
             let columns = are_integers.iter_mut().zip(input.may_be_integers());
             columns.for_each(|(all, own)| *all.get_mut() &= own);
         }
-        let size = inputs.iter().flat_map(LineInput::sources).map(|source| source.size()).sum();
+        let size = inputs.iter().map(LineInput::size).sum();
         let (read, needed) = Default::default();
         FirstPass { workspace, are_integers, room, for_each_row, size, read, needed }
     }

@@ -94,6 +94,20 @@ impl LineInput {
         &self.text().sources
     }
 
+    /// Their bytes.
+    pub fn size(&self) -> u64 {
+        self.sources().iter().map(|source| source.size()).sum()
+    }
+
+    /// About the bytes of each of the first few rows.
+    pub(crate) fn first_rows_size(&self) -> Result<usize> {
+        let Some(source) = self.sources().first() else { return Ok(0) };
+        let (file, mut lines) = (self.open(source)?.0, Lines::default());
+        let end = self.cut_near(&file, CUT_WINDOW as u64)?.unwrap_or(0);
+        self.read(&file.part(0..end), self.rows.fields.table.limits, &mut lines)?;
+        Ok(end as usize / lines.spans.len().max(1))
+    }
+
     fn text(&self) -> &TextTable {
         self.rows.fields.table.text().expect("it was made of text")
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use mr_core::Report;
-use mr_tools::{DedupOptions, Job, JoinOptions, RowOrder};
+use mr_tools::{DedupOptions, Job, JoinOptions, SortOptions};
 use tempfile::TempDir;
 
 use crate::{KINDS, ORDERS, names};
@@ -104,6 +104,13 @@ impl Tables {
         })
     }
 
+    fn sort(&self, options: &SortOptions) -> [Outcome; 2] {
+        [(256, false), (1, true)].map(|(shrink, rows_only)| {
+            let options = SortOptions { rows_only, ..options.clone() };
+            self.run(shrink, |job, [left, _, out]| mr_tools::sort(job, left, out, &options))
+        })
+    }
+
     fn join(&self, options: &JoinOptions) -> [Outcome; 2] {
         [(256, false), (1, true)].map(|(shrink, rows_only)| {
             let options = JoinOptions { rows_only, ..options.clone() };
@@ -134,6 +141,18 @@ fn assert_agree([as_columns, as_rows]: [Outcome; 2], case: &str) {
 }
 
 #[test]
+fn sorts_agree_and_show_the_same_largest_group() {
+    let keys = ["id", "wide:desc,id", "late", "word:desc,at", "day,note:desc", "word:natural"];
+    for (seed, by) in (0..24).zip(keys.iter().flat_map(|by| [by; 4])) {
+        let outcomes = seeded(seed).1.sort(&SortOptions { by: names(by), ..Default::default() });
+        let [ours, theirs] =
+            outcomes.each_ref().map(|it| &it.as_ref().unwrap().0.largest_groups[0]);
+        assert_eq!((&ours.key, ours.records), (&theirs.key, theirs.records), "{seed}: {by}");
+        assert_agree(outcomes, &format!("{seed}: {by}"));
+    }
+}
+
+#[test]
 fn deduplications_agree() {
     for seed in 0..40 {
         let (mut random, tables) = seeded(seed);
@@ -156,7 +175,8 @@ fn joins_agree() {
         let (mut random, tables) = seeded(seed);
         let on = ["id", "late", "id=late", "word", "day,wide", "word,late"];
         let (on, how) = (names(random.choice(on).unwrap()), KINDS[seed as usize % KINDS.len()]);
-        let options = JoinOptions { on, how, order: RowOrder::Input, ..Default::default() };
+        let options =
+            JoinOptions { on, how, order: random.choice(ORDERS).unwrap(), ..Default::default() };
         assert_agree(tables.join(&options), &format!("{seed}: {options:?}"));
     }
 }

@@ -1,22 +1,25 @@
-//! Deduplicates and joins text. The keys decide as they do for Parquet, and whole rows move.
+//! Sorts, deduplicates and joins text. The keys decide as they do for Parquet, and whole rows move.
 
 use std::ops::Range;
 
 use mr_io::{ErrorKind, Result};
 use mr_table::output::TableJoin;
-use mr_table::plan::{RowOrder, TextOperation, TextPlan};
+use mr_table::plan::{LineInput, RowOrder, TextOperation, TextPlan};
 
 use super::dedup::choose_in;
 use super::{Figures, LEFT, PAIR_BYTES, RIGHT, SORT_BYTES};
-use crate::columnar::array::NO_ROW;
+use crate::columnar::array::{Array, Meaning, NO_ROW};
 use crate::columnar::bitmap::Bitmap;
 use crate::columnar::dedup::renumber;
-use crate::columnar::join::{Pairs, pairs_in_input_order};
+use crate::columnar::groups::unmark;
+use crate::columnar::heap::HeapReader;
+use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
+use crate::columnar::merge::{Window, sort_batch};
 use crate::columnar::scan::Batch;
 use crate::columnar::table_key::TableKey;
 use crate::columnar::text::{HeldRows, Needs, ScannedStretch, TextScan};
 use crate::columnar::vector::{Workspace, declined};
-use crate::columnar::write_text::TextWriter;
+use crate::columnar::write_text::{RowOutlet, TextWriter};
 use crate::writer::Parts;
 
 /// The rows whose places are looked up together, so that the waits for memory overlap.
@@ -42,29 +45,56 @@ pub(super) fn run(
             if error.kind() == ErrorKind::Cancelled { error } else { declined(&error.to_string()) }
         })?;
     let width = plan.key.columns.len();
-    let (key, later) = (TableKey::new(&plan.key, (0..width).collect()), width..arrays.len());
+    let is_integer = |array: &Array| matches!(array.meaning, Meaning::Offset { .. });
+    let (columns, later) = (plan.key.typed(arrays.iter().map(is_integer)), width..arrays.len());
+    let mut figures = Figures::new(scan.len());
+    figures.skipped_lines = scan.skipped_lines;
+
+    let key = TableKey::new(&columns, (0..width).collect());
     let steps = Steps { workspace, scan: &scan, key, writer };
     let batch = Batch::of_arrays(workspace, arrays);
     let rows = match &plan.operation {
+        TextOperation::Sort => steps.sort(batch, &mut figures),
         TextOperation::Dedup(latest, order) => {
             steps.dedup(batch, &TableKey::new(latest, later.collect()), *order)
         }
-        TextOperation::Join(join) => steps.join(batch, join),
+        TextOperation::Join(join, RowOrder::Key) => steps.join_by_key(batch, join, &mut figures),
+        TextOperation::Join(join, RowOrder::Input) => steps.join_in_input_order(batch, join),
     }?;
-    let mut figures = Figures::new(scan.len());
-    figures.skipped_lines = scan.skipped_lines;
     Ok((figures, rows))
 }
 
 fn needs(TextPlan { inputs, operation, .. }: &TextPlan) -> Needs {
-    if matches!(operation, TextOperation::Dedup(..)) {
-        return Needs { for_each_row: SORT_BYTES, once: 0 };
-    }
-    let size: u64 = inputs[RIGHT].sources().iter().map(|source| source.size()).sum();
-    Needs { for_each_row: SORT_BYTES + PAIR_BYTES, once: size.try_into().unwrap_or(usize::MAX) }
+    let (held, for_pairs) = match operation {
+        TextOperation::Sort => (&inputs[..], 0),
+        TextOperation::Dedup(..) => (&[][..], 0),
+        TextOperation::Join(_, RowOrder::Key) => (&inputs[..], PAIR_BYTES),
+        TextOperation::Join(_, RowOrder::Input) => (&inputs[..LEFT], PAIR_BYTES),
+    };
+    let size: u64 = held.iter().map(LineInput::size).sum();
+    // Blocks are rounded up.
+    let once = usize::try_from(size + size / 8).unwrap_or(usize::MAX);
+    Needs { for_each_row: SORT_BYTES + for_pairs, once }
 }
 
 impl<'s> Steps<'s, '_> {
+    fn sort(self, batch: Batch<'s>, figures: &mut Figures) -> Result<usize> {
+        let Window { sorted, .. } = self.sorted(batch, 0, figures)?;
+        let (selection, held) = (unmark(self.workspace, sorted)?, self.scan.hold(0, None)?);
+        self.write_held(&held, &selection.rows)
+    }
+
+    fn sorted(
+        &self,
+        mut batch: Batch<'s>,
+        held_rows: usize,
+        figures: &mut Figures,
+    ) -> Result<Window<'s>> {
+        let sorted = sort_batch(self.workspace, &mut batch, &self.key)?;
+        let window = Window { batch, open_from: sorted.len(), sorted, held_rows, is_last: true };
+        figures.add(self.workspace, &self.key, &window).map(|()| window)
+    }
+
     fn dedup(self, batch: Batch, latest: &TableKey, order: RowOrder) -> Result<usize> {
         let (workspace, scan) = (self.workspace, self.scan);
         let chosen = choose_in(workspace, &batch, &self.key, latest)?;
@@ -88,21 +118,57 @@ impl<'s> Steps<'s, '_> {
     }
 
     fn write_held(self, held: &HeldRows, rows: &[u32]) -> Result<usize> {
-        // Each morsel is about one piece of the output.
-        let size: usize = self.scan.stretches.iter().map(ScannedStretch::size).sum();
-        let piece = self.workspace.runtime.budget.write_size() / 8 * 7;
-        let morsels: Vec<_> = rows.chunks((piece * self.scan.len() / size.max(1)).max(1)).collect();
-        let heap = held.heap.reader();
-        self.writer.write(&morsels, |(), rows, out| {
+        let (morsels, heap) = (self.morsels(rows.len()), held.heap.reader());
+        self.writer.write(&morsels, |(), morsel, out| {
             let mut views = [0; AT_ONCE];
-            rows.chunks(AT_ONCE).try_for_each(|rows| {
+            rows[morsel.clone()].chunks(AT_ONCE).try_for_each(|rows| {
                 heap.rows(look_up(held, rows, &mut views)).try_for_each(|row| out.put(row))
             })
         })
     }
 
+    /// Cuts the `rows` of the output into ranges of about one piece.
+    fn morsels(&self, rows: usize) -> Vec<Range<usize>> {
+        let size: usize = self.scan.stretches.iter().map(ScannedStretch::size).sum();
+        let piece = self.workspace.runtime.budget.write_size() / 8 * 7;
+        let step = (piece * self.scan.len() / size.max(1)).max(1);
+        (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+    }
+
+    fn join_by_key(
+        self,
+        batch: Batch<'s>,
+        join: &TableJoin,
+        figures: &mut Figures,
+    ) -> Result<usize> {
+        let (workspace, right_rows) = (self.workspace, self.scan.rows_of(RIGHT));
+        let Pairs { left, right } = {
+            let Window { batch, sorted, .. } = self.sorted(batch, right_rows, figures)?;
+            let (keys, right_rows) = (&batch.get(&self.key.numbers), right_rows as u32);
+            let matches =
+                Matches { workspace, kind: join.kind(), keys, sorted: &sorted, right_rows };
+            matches.in_key_order(sorted.len())?
+        };
+        let (rights, lefts) = (self.scan.hold(RIGHT, None)?, self.scan.hold(LEFT, None)?);
+        let (morsels, heap) = (self.morsels(left.rows.len()), lefts.heap.reader());
+        let joiner = Joiner { join, rights: &rights, heap: rights.heap.reader() };
+        self.writer.write(&morsels, |(), morsel, out| {
+            let (mut views, right_rows) =
+                ([0; AT_ONCE], right.rows[morsel.clone()].chunks(AT_ONCE));
+            for (rows, right_rows) in left.rows[morsel.clone()].chunks(AT_ONCE).zip(right_rows) {
+                let found = heap.rows(look_up(&lefts, rows, &mut views)).zip(rows);
+                joiner.write(
+                    found.map(|(bytes, &row)| (row != NO_ROW).then_some(bytes)),
+                    right_rows,
+                    out,
+                )?;
+            }
+            Ok(())
+        })
+    }
+
     /// The left's rows are never held: each stretch is a morsel.
-    fn join(self, batch: Batch, join: &TableJoin) -> Result<usize> {
+    fn join_in_input_order(self, batch: Batch, join: &TableJoin) -> Result<usize> {
         let (workspace, scan, right_rows) = (self.workspace, self.scan, self.scan.rows_of(RIGHT));
         let Pairs { left, right } = {
             let keys = batch.get(&self.key.numbers);
@@ -110,27 +176,17 @@ impl<'s> Steps<'s, '_> {
             pairs_in_input_order(workspace, join.kind(), &keys, &key, right_rows)?
         };
         drop(batch);
-        let held = scan.hold(RIGHT, None)?;
-        let heap = held.heap.reader();
-
-        let morsels = self.by_stretch(&left.rows);
+        let (rights, morsels) = (scan.hold(RIGHT, None)?, self.by_stretch(&left.rows));
+        let joiner = Joiner { join, rights: &rights, heap: rights.heap.reader() };
         self.writer.write(&morsels, |buffer, (stretch, pairs), out| {
             let bytes = stretch.map(|stretch| stretch.load(workspace, buffer)).transpose()?;
-            let (loaded, mut views) = (stretch.zip(bytes), [0; AT_ONCE]);
-            let rights = right.rows[pairs.clone()].chunks(AT_ONCE);
-            for (lefts, rights) in left.rows[pairs.clone()].chunks(AT_ONCE).zip(rights) {
-                let found = heap.rows(look_up(&held, rights, &mut views));
-                for ((&left, &right), found) in lefts.iter().zip(rights).zip(found) {
-                    let left =
-                        loaded.map(|(it, bytes)| &bytes[it.span(right_rows + left as usize)]);
-                    let right = (right != NO_ROW).then_some(found);
-                    out.put_with(
-                        #[inline(always)]
-                        |piece| join.write_line(left, right, piece),
-                    )?;
-                }
-            }
-            Ok(())
+            let bytes_of = |&row: &u32| Some(&bytes?[(*stretch)?.span(right_rows + row as usize)]);
+            let mut sides = left.rows[pairs.clone()]
+                .chunks(AT_ONCE)
+                .zip(right.rows[pairs.clone()].chunks(AT_ONCE));
+            sides.try_for_each(|(lefts, rights)| {
+                joiner.write(lefts.iter().map(bytes_of), rights, out)
+            })
         })
     }
 
@@ -153,4 +209,32 @@ fn look_up<'v>(held: &HeldRows, rows: &[u32], views: &'v mut [u64; AT_ONCE]) -> 
         *view = all.get(row as usize).copied().unwrap_or(0);
     }
     views
+}
+
+/// Puts left rows beside right ones.
+struct Joiner<'j> {
+    join: &'j TableJoin,
+    rights: &'j HeldRows,
+    heap: HeapReader<'j>,
+}
+
+impl Joiner<'_> {
+    #[inline(always)]
+    fn write<'l>(
+        &self,
+        lefts: impl Iterator<Item = Option<&'l [u8]>>,
+        right_rows: &[u32],
+        out: &mut RowOutlet,
+    ) -> Result<()> {
+        let mut views = [0; AT_ONCE];
+        let rights = self.heap.rows(look_up(self.rights, right_rows, &mut views));
+        for (left, (right, &row)) in lefts.zip(rights.zip(right_rows)) {
+            let right = (row != NO_ROW).then_some(right);
+            out.put_with(
+                #[inline(always)]
+                |piece| self.join.write_line(left, right, piece),
+            )?;
+        }
+        Ok(())
+    }
 }

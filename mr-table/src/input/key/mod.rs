@@ -26,3 +26,4 @@ pub(crate) use self::pair::{JoinedColumn, resolve_pairs};
 pub(crate) use self::part::{KeyPart, Scratch};
 pub use self::printer::{KeyPrinter, Spelling};
 pub(crate) use self::resolve::resolve;
+pub(crate) use self::write::write_integer;

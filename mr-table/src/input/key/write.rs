@@ -1,13 +1,14 @@
 //! Writes the key of one cell: the usual ones in line, and the others by their reading.
 
 use mr_io::input::{JsonKey, JsonValue};
+use mr_io::internal::decimal::Decimal;
 use mr_io::internal::iso::moment::Moment;
 use mr_io::internal::sweep::holds;
 use mr_io::internal::{excerpt, plain_integer};
 use mr_io::{Error, ErrorKind, Result};
 
 use super::part::{KeyPart, Reading, Scratch, Shortcut};
-use super::text::{is_plain_word, is_present, write_moment, write_unless_null};
+use super::text::{is_plain_word, is_present, write_moment, write_number, write_unless_null};
 use crate::table::categories::CategoryValues;
 use crate::table::cell::array;
 use crate::table::field::{Field, about_column, json_value};
@@ -144,6 +145,12 @@ fn any_integer(text: &str) -> Option<i64> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     let is_usual = text == "0" || digits.starts_with(|first| matches!(first, '1'..='9'));
     is_usual.then(|| text.parse().ok()).flatten()
+}
+
+/// Appends the key that an integer has as text.
+pub fn write_integer(number: i64, out: &mut Vec<u8>) {
+    let text = number.to_string();
+    write_number(Decimal::parse(text.as_bytes()).expect("an integer is a number"), out);
 }
 
 fn rank(categories: &CategoryValues, cell: &[u8]) -> Result<Value<'static>> {
