@@ -1,10 +1,9 @@
 //! The columns and rows of JSON Lines. Nothing lists the columns, so they have to be looked for.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use mr_io::input::TextBatch;
-use mr_io::internal::json::{Template, for_each_field, parse_objects};
+use mr_io::internal::json::{bad_json, for_each_field};
 use mr_io::internal::rows::MAX_COLUMNS;
 use mr_io::{Error, ErrorKind, Result};
 
@@ -12,6 +11,7 @@ use super::address::cuts;
 use super::fits::Fits;
 use super::sink::RowSink;
 use super::text::{FileLayout, TextTable};
+use super::usual_lines::{self, LineSink};
 use crate::table::field::Field;
 use crate::table::names::{ColumnNames, folded};
 
@@ -113,41 +113,7 @@ impl FoundColumns {
 
     /// Adds the top-level fields of lines of JSON. Bad lines are left for the job that reads the rows.
     pub(super) fn scan<'a>(&mut self, table: &TextTable, batch: &'a TextBatch) -> Result<()> {
-        let (mut fields, mut usual) = (Vec::new(), UsualLines::default());
-        let scan_line = |line: &'a str, rest| {
-            if usual.read(line, rest) {
-                for &(at, value) in &usual.fields {
-                    self.fits[at] =
-                        self.fits[at] & Fits::of_json(&line[usual.values[value].clone()]);
-                }
-                return Ok(());
-            }
-            fields.clear();
-            let (known, mut likely) = (self.fits.len(), 0);
-            let parsed = for_each_field(
-                line,
-                rest,
-                #[inline(always)]
-                |name, json| {
-                    let at = self.position(name, likely);
-                    fields.push((at, json));
-                    likely = at + 1;
-                },
-            );
-            if parsed.is_err() {
-                self.truncate(known);
-                return Ok(());
-            }
-            for &(at, json) in &fields {
-                self.fits[at] = self.fits[at] & Fits::of_json(json);
-            }
-            if self.by_folded_name.len() < self.fits.len() {
-                self.mark_twins(&mut fields);
-            }
-            usual.learn(line, rest, |name| self.names.find(name, 0), None);
-            Ok(())
-        };
-        parse_objects(&table.files, batch, scan_line, |_, _| Ok(()))
+        usual_lines::read(table, batch, &mut Scanner { columns: self, fields: Vec::new() })
     }
 
     /// Marks those of one line's `fields` that are two spellings of a name.
@@ -205,6 +171,65 @@ impl FoundColumns {
     }
 }
 
+/// Takes lines to [`FoundColumns`]. A bad one is left for the job that reads the rows.
+struct Scanner<'a, 's> {
+    columns: &'s mut FoundColumns,
+    /// Those of one line.
+    fields: Vec<(usize, &'a str)>,
+}
+
+impl<'a> LineSink<'a> for Scanner<'a, '_> {
+    #[inline(always)]
+    fn add_usual(
+        &mut self,
+        _: u64,
+        _: &'a str,
+        fields: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Result<()> {
+        let fits = &mut self.columns.fits;
+        fields.for_each(|(at, json)| fits[at] = fits[at] & Fits::of_json(json));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, _: u64, line: Result<(&'a str, &'a [u8])>) -> Result<bool> {
+        let (Scanner { columns, fields }, Ok((line, rest))) = (self, line) else {
+            return Ok(false);
+        };
+        fields.clear();
+        let (known, mut likely) = (columns.fits.len(), 0);
+        let parsed = for_each_field(
+            line,
+            rest,
+            #[inline(always)]
+            |name, json| {
+                let at = columns.position(name, likely);
+                fields.push((at, json));
+                likely = at + 1;
+            },
+        );
+        if parsed.is_err() {
+            columns.truncate(known);
+            return Ok(false);
+        }
+        for &(at, json) in &*fields {
+            columns.fits[at] = columns.fits[at] & Fits::of_json(json);
+        }
+        if columns.by_folded_name.len() < columns.fits.len() {
+            columns.mark_twins(fields);
+        }
+        Ok(true)
+    }
+
+    fn position(&self, name: &[u8]) -> Option<usize> {
+        self.columns.names.find(name, 0)
+    }
+
+    fn needed(&self) -> Option<usize> {
+        None
+    }
+}
+
 /// The names in the first lines: as many as it takes to see each that is `expected`.
 pub fn first_names(table: &TextTable, expected: &[&str]) -> Result<(Vec<String>, ColumnNames)> {
     let (mut seen, mut goes_on) = (FoundColumns::default(), true);
@@ -234,40 +259,74 @@ pub fn parse<'a>(
     rows: &mut impl RowSink<'a>,
 ) -> Result<()> {
     let found = vec![std::cell::Cell::new(""); wanted.names.len()];
-    let (mut usual, has_others) = (UsualLines::default(), std::cell::Cell::new(false));
-    let field = |column: usize| match found[slots[column]].get() {
-        "" => layout.absent(column),
-        json => Field::Json(json),
-    };
-    parse_objects(
-        &table.files,
-        batch,
-        #[inline(always)]
-        |line, rest| {
-            if usual.read(line, rest) {
-                usual
-                    .fields
-                    .iter()
-                    .for_each(|&(at, value)| found[at].set(&line[usual.values[value].clone()]));
-                return Ok(line);
-            }
-            has_others.set(find_fields(line, rest, &layout.spellings, wanted, &found)?);
-            usual.learn(line, rest, |name| wanted.find(name, 0), Some(found.len()));
-            Ok(line)
-        },
-        #[inline(always)]
-        |offset, line| match line {
-            Ok(_) if are_all && has_others.get() => {
+    usual_lines::read(table, batch, &mut Parser { layout, wanted, slots, are_all, found, rows })
+}
+
+/// Takes lines to a [`RowSink`].
+struct Parser<'a, 'p, R> {
+    layout: &'p FileLayout,
+    wanted: &'p Names,
+    slots: &'p [usize],
+    are_all: bool,
+    /// The value of each wanted field of one line. It is empty where the line has none.
+    found: Vec<std::cell::Cell<&'a str>>,
+    rows: &'p mut R,
+}
+
+impl<'a, R: RowSink<'a>> Parser<'a, '_, R> {
+    #[inline(always)]
+    fn add_found(&mut self, offset: u64, line: &'a str) -> Result<()> {
+        let Parser { layout, slots, found, rows, .. } = self;
+        rows.add(
+            offset,
+            Some(line.as_bytes()),
+            #[inline(always)]
+            |column| match found[slots[column]].get() {
+                "" => layout.absent(column),
+                json => Field::Json(json),
+            },
+        )
+    }
+}
+
+impl<'a, R: RowSink<'a>> LineSink<'a> for Parser<'a, '_, R> {
+    #[inline(always)]
+    fn add_usual(
+        &mut self,
+        offset: u64,
+        line: &'a str,
+        fields: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Result<()> {
+        fields.for_each(|(at, json)| self.found[at].set(json));
+        self.add_found(offset, line)
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, offset: u64, line: Result<(&'a str, &'a [u8])>) -> Result<bool> {
+        let read = line.and_then(|(line, rest)| {
+            let found = find_fields(line, rest, &self.layout.spellings, self.wanted, &self.found);
+            Ok((line, found.map_err(|cause| bad_json(line, &cause))?))
+        });
+        match read {
+            Ok((_, has_others)) if has_others && self.are_all => {
                 Err(Error::new(ErrorKind::Limit, "a line has a field that the first lines lack"))
             }
-            Ok(line) => rows.add(offset, Some(line.as_bytes()), field),
-            Err(error) => rows.add_bad(offset, error),
-        },
-    )
+            Ok((line, _)) => self.add_found(offset, line).map(|()| true),
+            Err(error) => self.rows.add_bad(offset, error).map(|()| false),
+        }
+    }
+
+    fn position(&self, name: &[u8]) -> Option<usize> {
+        self.wanted.find(name, 0)
+    }
+
+    fn needed(&self) -> Option<usize> {
+        Some(self.found.len())
+    }
 }
 
 /// Puts the `wanted` fields of any line in their slots, and says whether it has others.
-#[inline(never)]
+#[inline(always)]
 fn find_fields<'a>(
     line: &'a str,
     rest: &[u8],
@@ -294,58 +353,6 @@ fn find_fields<'a>(
         find_other_spellings(line, rest, spellings, wanted, found);
     }
     Ok(has_others)
-}
-
-/// The lines of one batch that have the shape of an early one.
-#[derive(Default)]
-struct UsualLines {
-    template: Option<Template>,
-    /// Where the latest line has its values.
-    values: Vec<Range<usize>>,
-    /// The position of each field that has one, and that of its value.
-    fields: Vec<(usize, usize)>,
-    /// The lines that had the shape, less those that had not.
-    lead: isize,
-}
-
-impl UsualLines {
-    /// Says whether `line`, which `rest` starts with, has the shape.
-    #[inline(always)]
-    fn read(&mut self, line: &str, rest: &[u8]) -> bool {
-        let read = |it: &Template| it.read(rest, line.len(), &mut self.values);
-        let is_usual = self.template.as_ref().is_some_and(read);
-        self.lead += if is_usual { 1 } else { -1 };
-        is_usual
-    }
-
-    /// Takes the shape of a valid line that had another, unless the lines have many. If a
-    /// number of positions is `needed`, each must be the `position` of one of its names.
-    #[inline(never)]
-    fn learn(
-        &mut self,
-        line: &str,
-        rest: &[u8],
-        mut position: impl FnMut(&[u8]) -> Option<usize>,
-        needed: Option<usize>,
-    ) {
-        const TRIES: isize = 4;
-        if self.lead >= 0 {
-            return;
-        }
-        self.template = None;
-        if self.lead >= -TRIES {
-            self.values.clear();
-            self.fields.clear();
-            let template = Template::learn(line, rest, |name| {
-                self.fields.extend(position(name).map(|at| (at, self.values.len())));
-                self.values.push(0..0);
-            });
-            // Of a name that is there twice, the last counts.
-            self.fields.sort_unstable();
-            let distinct = self.fields.chunk_by(|a, b| a.0 == b.0).count();
-            self.template = template.filter(|_| needed.is_none_or(|needed| needed == distinct));
-        }
-    }
 }
 
 /// Looks again for the `wanted` fields that are not `found`, under any spelling of their names.

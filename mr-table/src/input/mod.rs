@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! detect, headers   the format of the files, and the columns of CSV and TSV
-//! delimited, json   the fields of each row, as its file holds them (text: what the two share)
+//! delimited, json   the fields of each row, as its file holds them (text: what the two share; usual_lines)
 //! fields            those of any format, for a sink (address: one of them by its name)
 //! spelling          what a cell's text spells (lookalike: what only people read; typing, notation: what they state)
 //! key               a key from some of them
@@ -31,6 +31,7 @@ mod sink;
 mod spelling;
 mod text;
 pub(crate) mod typing;
+mod usual_lines;
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -40,6 +40,9 @@ impl Label {
 }
 
 impl Template {
+    /// The most that it reads at once.
+    pub const LINES: usize = 8;
+
     /// That of `line`, which `rest` starts with, if it is a usual object. `name` gets each name.
     pub fn learn(line: &str, rest: &[u8], mut name: impl FnMut(&[u8])) -> Option<Self> {
         let (mut labels, mut start) = (Vec::new(), 0);
@@ -52,20 +55,33 @@ impl Template {
         (end == line.len() && skim::can_skim(line.as_bytes())).then_some(Template { labels })
     }
 
-    /// Says whether the first `len` bytes of `rest` are valid JSON of this shape. If so, `values`,
-    /// which has a slot for each name, tells where they are.
-    #[inline(always)]
-    pub fn read(&self, rest: &[u8], len: usize, values: &mut [Range<usize>]) -> bool {
-        let mut read = || {
-            let ((last, labels), mut at) = (self.labels.split_last()?, 0);
-            for (label, value) in labels.iter().zip(&mut *values) {
-                let start = label.pass(rest, at)?;
-                at = skim::lone_value(rest, start)?;
-                *value = start..at;
+    /// Says which of these `lines` of `bytes` are valid JSON of this shape. For those, `values`,
+    /// which has slots for each name, tells where they are.
+    ///
+    /// Each value starts where the last one ends, and so waits for it. Those of several lines are
+    /// found side by side.
+    #[inline(never)]
+    pub fn read(
+        &self,
+        bytes: &[u8],
+        lines: &[Range<usize>],
+        values: &mut [[Range<usize>; Self::LINES]],
+    ) -> [bool; Self::LINES] {
+        /// The position in a line that has another shape.
+        const LOST: usize = usize::MAX / 2;
+        let (last, labels) = self.labels.split_last().expect("an object has an end");
+        let mut positions = [LOST; Self::LINES];
+        positions.iter_mut().zip(lines).for_each(|(at, line)| *at = line.start);
+        for (label, values) in labels.iter().zip(values) {
+            for (at, value) in positions.iter_mut().zip(values) {
+                let start = label.pass(bytes, *at).unwrap_or(LOST);
+                *at = skim::lone_value(bytes, start).unwrap_or(LOST);
+                *value = start..*at;
             }
-            last.pass(rest, at)
-        };
-        read() == Some(len)
+        }
+        std::array::from_fn(|line| {
+            lines.get(line).is_some_and(|own| last.pass(bytes, positions[line]) == Some(own.end))
+        })
     }
 }
 
@@ -93,22 +109,30 @@ mod tests {
         let padded = |line: &str| format!("{line}\n{}", " ".repeat(80)).into_bytes();
         let first = line(["1", "2"]);
         let template = Template::learn(&first, &padded(&first), |_| {}).unwrap();
-        let (mut random, mut found) = (fastrand::Rng::with_seed(1), [0..0, 0..0]);
+        let mut random = fastrand::Rng::with_seed(1);
+        // It is the second of two lines.
+        let read = |text: &str| {
+            let (both, start) = (format!("{first}\n{text}"), first.len() + 1);
+            let mut values = [const { [const { 0..0 }; Template::LINES] }; 2];
+            let are_usual =
+                template.read(&padded(&both), &[0..start - 1, start..both.len()], &mut values);
+            assert!(are_usual[0] && !are_usual[2]);
+            are_usual[1].then(|| values.map(|spans| both[spans[1].clone()].to_owned()))
+        };
         for _ in 0..100_000 {
             let chosen = [(); 2].map(|()| random.choice(values).unwrap());
             let mut text = line(chosen);
-            assert!(template.read(&padded(&text), text.len(), &mut found), "{text}");
-            assert_eq!(found.clone().map(|span| &text[span]), chosen);
+            assert_eq!(read(&text).unwrap(), chosen);
 
             let at = random.usize(..text.len());
             let other =
                 random.choice(["", "\"", "\\", "0", ".", "e", "-", "\t", "\u{1}", "}"]).unwrap();
             text.replace_range(at..at + random.usize(..2), other);
-            if template.read(&padded(&text), text.len(), &mut found) {
+            if let Some(found) = read(&text) {
                 let whole: std::collections::BTreeMap<String, &serde_json::value::RawValue> =
                     serde_json::from_str(&text).unwrap();
                 let expected = ["a", "a rather long name"].map(|name| whole[name].get());
-                assert_eq!(found.clone().map(|span| &text[span]), expected);
+                assert_eq!(found, expected);
             }
         }
     }
