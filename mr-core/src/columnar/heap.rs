@@ -14,7 +14,7 @@ use crate::prefetch::prefetch;
 /// A view is the number of a block, an offset in it and a length, from the highest bits down.
 const FIELD_BITS: u32 = 24;
 const FIELD_MASK: u64 = (1 << FIELD_BITS) - 1;
-const MAX_BLOCKS: usize = 1 << (u64::BITS - 2 * FIELD_BITS);
+pub(super) const MAX_BLOCKS: usize = 1 << (u64::BITS - 2 * FIELD_BITS);
 /// A block has this much after its last string, so that a short one is copied with no branch.
 pub(super) const PADDING: usize = 64;
 /// The strings that are fetched ahead of the one that is copied.

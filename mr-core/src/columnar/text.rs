@@ -12,11 +12,12 @@ use mr_table::plan::{KeyCells, LineInput, Lines, Span, Stretch};
 
 use super::array::Array;
 use super::bitmap::Bitmap;
-use super::heap::{self, Heap, view_of};
+use super::heap::{self, Heap, MAX_BLOCKS, view_of};
 use super::load::Loans;
 use super::sort::MAX_ROWS;
 use super::staged::{StagedCells, concatenate};
 use super::vector::{Vector, Workspace, declined, split_by};
+use crate::memory::Reservation;
 
 /// With the row that it ends in, a stretch mostly fits a block of 1 MiB.
 const STRETCH: usize = (1 << 20) - (48 << 10);
@@ -28,6 +29,7 @@ pub(super) struct TextScan<'s> {
     /// The stretches of each table.
     tables: Vec<Range<usize>>,
     pub skipped_lines: u64,
+    _memory: Reservation,
 }
 
 pub(super) struct ScannedStretch {
@@ -58,6 +60,7 @@ impl<'s> TextScan<'s> {
         inputs: &[LineInput],
         needs: &Needs,
     ) -> Result<(Self, Vec<Array>)> {
+        let _memory = workspace.reserve(inputs.iter().map(overhead).sum::<Result<usize>>()?)?;
         let room = workspace.room_beside(needs.once);
         if room == 0 {
             return Err(declined("the rows do not fit"));
@@ -88,7 +91,7 @@ impl<'s> TextScan<'s> {
         }
         let arrays = columns.into_iter().map(|pieces| concatenate(workspace, pieces));
         let arrays = arrays.collect::<Result<_>>()?;
-        Ok((TextScan { workspace, stretches, tables, skipped_lines }, arrays))
+        Ok((TextScan { workspace, stretches, tables, skipped_lines, _memory }, arrays))
     }
 
     /// The rows of all tables.
@@ -204,6 +207,22 @@ impl ScannedStretch {
             None => self.rows.clone().for_each(|row| visit(self.span(row))),
         }
     }
+}
+
+/// About what the stretches of `input` take, however few rows they have.
+fn overhead(input: &LineInput) -> Result<usize> {
+    /// Each file is opened three times, so the shuffle reads many small ones faster.
+    const LEAST_USUAL_FILE: usize = 32 << 10;
+    const FEW_FILES: usize = 64;
+    const FOR_A_VECTOR: usize = 160;
+    let (files, size) =
+        (input.sources().len(), usize::try_from(input.size()).unwrap_or(usize::MAX));
+    let stretches = files + size / STRETCH;
+    if files > FEW_FILES + size / LEAST_USUAL_FILE || stretches >= MAX_BLOCKS {
+        return Err(declined("there are too many files or bytes"));
+    }
+    let vectors = 3 * (1 + input.may_be_integers().count());
+    Ok(files * input.memory_per_file() + stretches * vectors * FOR_A_VECTOR)
 }
 
 /// The stretches of all files of `input`.

@@ -99,6 +99,12 @@ impl LineInput {
         self.sources().iter().map(|source| source.size()).sum()
     }
 
+    /// About the memory of each file's [`Stretch`]es, which share what they know of its columns.
+    pub fn memory_per_file(&self) -> usize {
+        const FOR_A_COLUMN: usize = 48;
+        self.rows.fields.table.schema.columns().len() * FOR_A_COLUMN
+    }
+
     /// About the bytes of each of the first few rows.
     pub(crate) fn first_rows_size(&self) -> Result<usize> {
         let Some(source) = self.sources().first() else { return Ok(0) };
