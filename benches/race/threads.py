@@ -32,6 +32,7 @@ class Run:
     processor_seconds: float
     threads: int
     spills: int
+    serial_share: float
     digest: str
 
 
@@ -40,14 +41,15 @@ def processor_seconds() -> float:
     return used.ru_utime + used.ru_stime
 
 
-def run(command: list[str | Path], output: Path) -> Run:
+def run(command: list[str | Path], output: Path, memory: str = "1G") -> Run:
     warm_memory(2 * GIB)
     start, used = time.perf_counter(), processor_seconds()
-    printed = subprocess.check_output([*command, "--memory=1G", "--json", "-q", "-o", output])
+    printed = subprocess.check_output([*command, "--memory", memory, "--json", "-q", "-o", output])
     seconds, used = time.perf_counter() - start, processor_seconds() - used
     report, written = json.loads(printed), digest(sorted(output.glob("part-*")))
     shutil.rmtree(output)
-    return Run(seconds, used, report["threads"], report["counters"]["spills"], written)
+    serial = report["serial_seconds"] / report["processor_seconds"]
+    return Run(seconds, used, report["threads"], report["counters"]["spills"], serial, written)
 
 
 def main() -> int:

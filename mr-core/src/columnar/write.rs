@@ -118,11 +118,9 @@ impl<'w> Writer<'w> {
                 .iter()
                 .zip(types)
                 .map(|(it, column)| chunk_size(it, &column.ty, rows.clone()));
-            Ok(sizes.zip(0..).max().unwrap_or_default())
+            Ok(sizes.max().unwrap_or(0))
         })?;
-        let last_large = largest.last().map_or(0, |&(_, position)| position);
-        let largest =
-            largest.iter().map(|it| it.0).max().unwrap_or(0).min(2 * self.output.row_group_size());
+        let largest = largest.into_iter().max().unwrap_or(0).min(2 * self.output.row_group_size());
         let (tasks, for_each) =
             (row_groups.len() * types.len(), ENCODER_MEMORY + CHUNKS_HELD * largest);
         let workers = if rows * types.len() < BLOCK { 1 } else { workspace.threads().min(tasks) };
@@ -150,15 +148,9 @@ impl<'w> Writer<'w> {
         runtime.parallel(workers, &|_| {
             let (help, mut chunk_writer) = (|| Ok(false), encoder.chunk_writer()?);
             let mut outlet = ordered.outlet(&help);
-            while let turn = taken.fetch_add(1, Relaxed)
-                && turn < tasks
+            while let task = taken.fetch_add(1, Relaxed)
+                && task < tasks
             {
-                // The last row group starts with its largest chunk, so that the threads end together.
-                let task = match (turn + types.len()).checked_sub(tasks).filter(|_| workers > 1) {
-                    Some(0) => turn + last_large,
-                    Some(position) if position <= last_large => turn - 1,
-                    _ => turn,
-                };
                 let ((columns, rows), position) =
                     (&row_groups[task / types.len()], task % types.len());
                 outlet.begin_morsel(task as u64);

@@ -112,7 +112,7 @@ impl FoundColumns {
     }
 
     /// Adds the top-level fields of lines of JSON. Bad lines are left for the job that reads the rows.
-    pub(super) fn scan<'a>(&mut self, table: &TextTable, batch: &'a TextBatch) -> Result<()> {
+    pub(super) fn scan(&mut self, table: &TextTable, batch: &TextBatch) -> Result<()> {
         usual_lines::read(table, batch, &mut Scanner { columns: self, fields: Vec::new() })
     }
 

@@ -23,7 +23,7 @@ mod thrift;
 mod word;
 mod write;
 
-pub use read::{ParquetBatch, ParquetInput, ParquetReader, ParquetTableInput};
+pub use read::{CellBatch, ParquetBatch, ParquetInput, ParquetReader, ParquetTableInput};
 pub use write::{Columnar, ParquetOutput, ParquetTableOutput};
 
 use mr_io::{Error, ErrorKind};

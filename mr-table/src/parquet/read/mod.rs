@@ -42,6 +42,7 @@ mod unite;
 mod vector;
 
 pub use batch::ParquetBatch;
+pub use cells::CellBatch;
 pub use column::{ChunkProfile, StoredRowGroup};
 pub use derived::ParquetInput;
 pub use reader::ParquetReader;
