@@ -25,6 +25,7 @@ const NEGLIGIBLE_CELLS: u64 = 2 << 20;
 const MAX_HALVINGS: u32 = 3;
 /// A smaller batch would spend its time on opening chunks.
 const LEAST_BATCH: usize = 4 << 20;
+const FEW_THREADS: usize = 8;
 /// The length that stands before a string in a page.
 const PREFIX: usize = size_of::<u32>();
 
@@ -171,9 +172,12 @@ impl<'s> Scan<'s> {
 
     /// Whether all rows are likely to fit at once.
     pub fn fits(&self, shape: &BatchShape) -> bool {
+        // Of many threads, half can wait for memory at less cost than a spill has.
+        let share = if self.workspace.threads() > FEW_THREADS { 2 } else { 1 };
         self.workspace.may_hold_all()
             && self.rows().len() <= MAX_ROWS
-            && self.memory_of(shape, self.rows()) <= self.room(shape)
+            && self.memory_of(shape, self.rows())
+                <= self.workspace.room_beside(self.kept_free(shape) / share)
     }
 
     /// The memory of each batch, if the rows do not fit at once.

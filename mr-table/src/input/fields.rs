@@ -22,8 +22,10 @@ const MAX_GROWTH: usize = 4 << 20;
 /// A batch of text is so small that its keys and the list of its rows stay in the cache with it.
 const TEXT_BATCH: usize = 96 << 10;
 
-/// About the bytes of a column in the schemas and names of a job, and in the layout of an open file.
+/// About the bytes of a column in the schemas and names of a job, in the header of CSV, and in the
+/// layout of an open file.
 const COLUMN_HELD: usize = 750;
+const COLUMN_OF_HEADER: usize = 300;
 const COLUMN_OF_THREAD: usize = 320;
 
 /// Like an [`InputFormat`], but gives its rows to a [`RowSink`].
@@ -196,7 +198,8 @@ impl FieldInput {
         let columns = self.table.schema.columns().len();
         let mut all = self.table.parquet().map_or_else(Vec::new, InputFormat::dependencies);
         let per_thread = columns * COLUMN_OF_THREAD;
-        all.push(Arc::new(Overhead { held: columns * COLUMN_HELD, per_thread }));
+        let of_header = if self.table.is_delimited() { COLUMN_OF_HEADER } else { 0 };
+        all.push(Arc::new(Overhead { held: columns * (COLUMN_HELD + of_header), per_thread }));
         all
     }
 

@@ -21,6 +21,9 @@ use crate::table::field::Field;
 /// How far from a cut the start of a row is looked for. Longer cells with line breaks mislead it.
 const CUT_WINDOW: usize = 32 << 10;
 
+/// The schemas of a wider table take much of a small budget, and are not worth copying.
+const MAX_COLUMNS: usize = 2000;
+
 /// Plain local files of text, and the columns of their keys.
 #[derive(Clone)]
 pub struct LineInput {
@@ -68,7 +71,8 @@ pub struct KeyCells {
 impl LineInput {
     /// Gives `None` unless `input` is of local files of text.
     pub(crate) fn new<const N: usize>(input: &KeyedInput<N>) -> Option<Self> {
-        input.fields.table.is_local_text().then_some(())?;
+        let table = &input.fields.table;
+        (table.is_local_text() && table.schema.columns().len() <= MAX_COLUMNS).then_some(())?;
         let mut parts: Vec<_> = (0..N).flat_map(|index| input.parts(index)).cloned().collect();
         parts.iter_mut().for_each(|part| part.column.descending = false);
         Some(LineInput { rows: input.without_keys(), parts })

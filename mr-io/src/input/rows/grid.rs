@@ -9,7 +9,7 @@ use super::cells::Cells;
 use crate::input::text::{BLOCK, matches_of};
 
 /// A larger batch is one long record, whose cells could take four times its size here.
-const MAX_BATCH: usize = 1 << 20;
+const MAX_BATCH: usize = 256 << 10;
 
 /// Its memory is kept from batch to batch.
 #[derive(Default)]
