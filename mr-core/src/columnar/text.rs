@@ -21,6 +21,8 @@ use crate::memory::Reservation;
 
 /// With the row that it ends in, a stretch mostly fits a block of 1 MiB.
 const STRETCH: usize = (1 << 20) - (48 << 10);
+/// A longer one is hardly a task, and might not fit a block.
+const MAX_STRETCH: u64 = 12 << 20;
 
 /// The rows of all tables, numbered in turn.
 pub(super) struct TextScan<'s> {
@@ -241,7 +243,10 @@ fn cut(workspace: &Workspace, input: &LineInput, skipped_lines: &mut u64) -> Res
         stretches.extend(cuts.array_windows().map(|&[start, end]| file.part(start..end)));
         *skipped_lines += skipped;
     }
-    Ok(stretches)
+    match stretches.iter().all(|stretch| stretch.split.length <= MAX_STRETCH) {
+        true => Ok(stretches),
+        false => Err(declined("the rows are too long to be cut between")),
+    }
 }
 
 struct Task<'t> {
