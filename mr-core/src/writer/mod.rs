@@ -7,7 +7,9 @@ mod records;
 mod sink;
 
 pub(crate) use destination::{Destination, FormatAdapter};
-pub(crate) use ordered::{Files, Ordered, Outlet, Sizes};
+#[cfg(feature = "table-files")]
+pub(crate) use ordered::Outlet;
+pub(crate) use ordered::{Files, Ordered, Sizes};
 pub(crate) use parts::{ErasedFormat, Parts, TaskId};
 pub(crate) use records::{DescribeKey, Plain, plain_len, plain_records};
 pub(crate) use sink::Sink;

@@ -25,5 +25,7 @@ pub use quotes::{closing_quote, quote, quoted_length};
 pub use reader::BOM;
 pub use reader::PEEK;
 pub use reader::TextReader;
+pub use scan::Scanner;
 pub use scan::first_of;
-pub use scan::{BLOCK, Scanner, matches_of};
+#[cfg(feature = "table")]
+pub use scan::{BLOCK, matches_of};

@@ -85,6 +85,7 @@ fn first_far_off<const N: usize>(bytes: &[u8], start: usize, needles: [u8; N]) -
 }
 
 /// A bit for each byte of `block` that is one of the `needles`.
+#[cfg(feature = "table")]
 #[inline(always)]
 pub fn matches_of<const N: usize>(block: &[u8; BLOCK], needles: [u8; N]) -> u64 {
     matches(block, needles.map(u8x16::splat))
