@@ -32,7 +32,8 @@ pub fn borrow_for_batch(bytes: usize) -> Result<()> {
 
 /// A smaller buffer is as quick to get from the allocator.
 #[cfg(feature = "table")]
-const LEAST_SPARE: usize = 32 << 10;
+#[doc(hidden)]
+pub const LEAST_SPARE: usize = 32 << 10;
 
 /// `len` bytes of any value, if possible from a buffer that this thread has [recycled](recycle).
 /// New memory costs a page fault for each 4 KiB.

@@ -197,8 +197,9 @@ pub(super) fn take_all(
     }
 }
 
+/// [`NO_ROW`] gives a zero.
 #[inline(never)]
-fn take_words<T: Word>(words: &[T], rows: &[u32], out: &mut [T]) {
+pub(super) fn take_words<T: Word>(words: &[T], rows: &[u32], out: &mut [T]) {
     for (slot, &row) in out.iter_mut().zip(rows) {
         *slot = words.get(row as usize).copied().unwrap_or(T::zeroed());
     }

@@ -25,7 +25,7 @@ pub(super) fn view_len(view: u64) -> usize {
     (view & FIELD_MASK) as usize
 }
 
-/// The string at `offset` in one of the blocks [given](Heap::of_blocks) to a heap.
+/// The string at `offset` in one of a heap's blocks, not counting that of the nulls.
 #[inline(always)]
 pub(super) fn view_of(block: usize, offset: usize, len: usize) -> u64 {
     ((block as u64 + 1) << FIELD_BITS | offset as u64) << FIELD_BITS | len as u64
@@ -35,7 +35,7 @@ pub(super) fn view_of(block: usize, offset: usize, len: usize) -> u64 {
 pub(super) fn block(workspace: &Workspace, len: usize) -> Result<Vector<u8>> {
     match len as u64 > FIELD_MASK {
         true => Err(declined("the strings are too long")),
-        false => workspace.vector(len + PADDING),
+        false => workspace.block(len + PADDING),
     }
 }
 
@@ -101,9 +101,10 @@ impl<'h> HeapReader<'h> {
         have_one_len & (equal_bytes.trailing_ones() as usize >= len)
     }
 
-    /// The strings of a `range` of `views`, each [padded](Self::padded) and with its length.
+    /// The strings of a `range` of `views`, each [padded](Self::padded) and with its length. So many
+    /// bytes of each are `FETCHED` ahead.
     #[inline(always)]
-    pub fn strings(
+    pub fn strings<const FETCHED: usize>(
         &self,
         views: &[u64],
         range: Range<usize>,
@@ -114,7 +115,7 @@ impl<'h> HeapReader<'h> {
                 if let Some(&ahead) = views.get(index + PREFETCH_DISTANCE) {
                     let start = self.padded(ahead).as_ptr();
                     prefetch(start);
-                    prefetch(start.wrapping_add(PADDING - 1));
+                    prefetch(start.wrapping_add(FETCHED - 1));
                 }
                 (self.padded(views[index]), view_len(views[index]))
             },
@@ -124,7 +125,7 @@ impl<'h> HeapReader<'h> {
     /// The strings of all `views`.
     #[inline(always)]
     pub fn rows(&self, views: &[u64]) -> impl Iterator<Item = &'h [u8]> {
-        self.strings(views, 0..views.len()).map(|(padded, len)| &padded[..len])
+        self.strings::<PADDING>(views, 0..views.len()).map(|(padded, len)| &padded[..len])
     }
 }
 
@@ -134,6 +135,7 @@ pub(super) struct HeapBuilder<'b> {
     blocks: Mutex<Blocks>,
 }
 
+#[derive(Default)]
 struct Blocks {
     /// By their numbers. One that is open is missing.
     closed: Vec<Option<Vector<u8>>>,
@@ -148,19 +150,19 @@ struct OpenBlock {
 }
 
 impl<'b> HeapBuilder<'b> {
-    pub fn new(workspace: &'b Workspace<'b>) -> Result<Self> {
-        let closed = vec![Some(workspace.zeros(PADDING)?)];
-        Ok(HeapBuilder { workspace, blocks: Mutex::new(Blocks { closed, open: Vec::new() }) })
+    pub fn new(workspace: &'b Workspace<'b>) -> Self {
+        HeapBuilder { workspace, blocks: Mutex::default() }
     }
 
     pub fn writer(&self) -> HeapWriter<'_> {
         HeapWriter { builder: self, block: None }
     }
 
-    pub fn finish(self) -> Heap {
+    pub fn finish(self) -> Result<Heap> {
         let Blocks { mut closed, open } = self.blocks.into_inner();
         open.into_iter().for_each(|block| closed[block.number] = Some(block.bytes));
-        Heap { blocks: closed.into_iter().map(|it| it.expect("every writer has ended")).collect() }
+        let blocks = closed.into_iter().map(|it| it.expect("every writer has ended"));
+        Heap::of_blocks(self.workspace, blocks.collect())
     }
 
     /// Closes a block that is full, and gives one with room for a string of `len` bytes.
@@ -174,11 +176,11 @@ impl<'b> HeapBuilder<'b> {
             return Ok(block);
         }
         let number = blocks.closed.len();
-        if number == MAX_BLOCKS || len as u64 > FIELD_MASK {
+        if number + 1 == MAX_BLOCKS || len as u64 > FIELD_MASK {
             return Err(declined("the strings are too long"));
         }
         // The first blocks are small, for the sake of small tables.
-        let usual = HUGE_PAGE.min(4096 << number.min(10));
+        let usual = HUGE_PAGE.min(8192 << number.min(10));
         let bytes = self.workspace.vector(usual.max(len + PADDING))?;
         blocks.closed.push(None);
         Ok(OpenBlock { number, bytes, used: 0 })
@@ -198,26 +200,52 @@ impl HeapWriter<'_> {
         string: impl Fn(usize) -> (&'s [u8], usize),
         views: &mut [u64],
     ) -> Result<()> {
+        let place = |index: usize, _: u64, room: &mut [u8]| {
+            let (from, len) = string(index);
+            if len + PADDING <= room.len() {
+                copy_short::<PADDING>(from, len, room);
+            }
+            len
+        };
+        self.fill(views, place, |_| {})
+    }
+
+    /// The same for strings that follow each other in `bytes`. `views` have their lengths at first.
+    pub fn add_adjacent(&mut self, mut bytes: &[u8], views: &mut [u64]) -> Result<()> {
+        let copy = |placed: &mut [u8]| {
+            placed.copy_from_slice(bytes.split_off(..placed.len()).expect("the lengths add up"));
+        };
+        self.fill(views, |_, len, _| len as usize, copy)
+    }
+
+    /// Gives each view a place. `place` gets its index, its value so far and the room that is left,
+    /// and tells its length. `placed` then gets the bytes of all that fitted one block.
+    #[inline(always)]
+    fn fill(
+        &mut self,
+        views: &mut [u64],
+        place: impl Fn(usize, u64, &mut [u8]) -> usize,
+        mut placed: impl FnMut(&mut [u8]),
+    ) -> Result<()> {
         let mut done = 0;
         loop {
             if let Some(block) = &mut self.block {
-                let (bytes, mut used) = (&mut block.bytes[..], block.used);
-                let number = (block.number as u64) << (2 * FIELD_BITS);
+                let (bytes, number, mut used) = (&mut block.bytes[..], block.number, block.used);
                 while let Some(view) = views.get_mut(done) {
-                    let (from, len) = string(done);
-                    if used + len + PADDING > bytes.len() {
+                    let room = &mut bytes[used..];
+                    let len = place(done, *view, room);
+                    if len + PADDING > room.len() {
                         break;
                     }
-                    copy_short::<PADDING>(from, len, &mut bytes[used..]);
-                    *view = number | (used as u64) << FIELD_BITS | len as u64;
+                    *view = view_of(number, used, len);
                     (used, done) = (used + len, done + 1);
                 }
+                placed(&mut bytes[block.used..used]);
                 block.used = used;
             }
-            if done == views.len() {
-                return Ok(());
-            }
-            self.block = Some(self.builder.next_block(self.block.take(), string(done).1)?);
+            let Some(&next) = views.get(done) else { return Ok(()) };
+            let len = place(done, next, &mut []);
+            self.block = Some(self.builder.next_block(self.block.take(), len)?);
         }
     }
 }

@@ -1,12 +1,10 @@
 //! Reads columns of Parquet files into arrays. Each chunk is a task, or several if it is large, so
 //! that even a file of one row group keeps all threads busy.
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use mr_io::lender::{Lender, with_lender};
+use mr_io::lender::with_lender;
 use mr_io::{Error, ErrorKind, Result};
 use mr_table::parquet::columns::{Step, StepValues, StoredCells, StoredRowGroup, Word, bad_code};
 use mr_table::table::{Column, Type};
@@ -17,8 +15,8 @@ use super::bitmap::{Bitmap, WORD_BITS};
 use super::filter::Filter;
 use super::heap::{HeapBuilder, HeapWriter};
 use super::layout::{Coding, Layout, Misfit, cell_at, write_offsets};
+use super::loans::Loans;
 use super::vector::{Vector, Workspace, declined, split_by};
-use crate::map::Spares;
 use crate::memory::Reservation;
 
 /// What a thread takes to read a chunk as most writers cut its pages, and its block of the heap.
@@ -79,7 +77,7 @@ pub(super) fn load(
     wanted: Option<&Bitmap>,
 ) -> Result<Vec<Array>> {
     cut_large_parts(workspace, &mut sources)?;
-    let heap = HeapBuilder::new(workspace)?;
+    let heap = HeapBuilder::new(workspace);
     let mut loaded: Vec<Option<Loaded>> = sources.iter().map(|_| None).collect();
     while loaded.iter().any(Option::is_none) {
         let missing: Vec<usize> = (0..sources.len()).filter(|&at| loaded[at].is_none()).collect();
@@ -103,7 +101,7 @@ pub(super) fn load(
             }
         }
     }
-    let heap = Arc::new(heap.finish());
+    let heap = Arc::new(heap.finish()?);
     workspace.map(loaded.into_iter().flatten(), |Loaded { bytes, column }| {
         let OpenColumn { layout, coding, nulls, .. } = column;
         let meaning = match layout {
@@ -329,43 +327,5 @@ fn spread<T: Word>(words: &mut [T], defs: &[u8], mut present: usize) {
         present -= usize::from(def);
         // A product, since a branch on whether a cell is null is often a coin toss.
         words[index] = T::truncate(words[present].widen() * u64::from(def));
-    }
-}
-
-/// Lends a thread's readers what the budget has left. They never wait: the job declines instead.
-pub(super) struct Loans<'l> {
-    workspace: &'l Workspace<'l>,
-    for_batches: RefCell<Reservation>,
-    spares: RefCell<Spares>,
-}
-
-impl<'l> Loans<'l> {
-    pub fn new(workspace: &'l Workspace<'l>) -> Self {
-        let runtime = workspace.runtime;
-        let for_batches = runtime.account.reservation().into();
-        Loans { workspace, for_batches, spares: Spares::for_one_column(runtime).into() }
-    }
-}
-
-impl Lender for Loans<'_> {
-    fn lend(&self, bytes: usize) -> Result<Box<dyn Any + Send + Sync>> {
-        Ok(Box::new(self.workspace.reserve(bytes)?))
-    }
-
-    fn lend_for_batch(&self, bytes: usize) -> Result<()> {
-        // The batch is held as vectors, as rows and as cells.
-        self.workspace.grow(&mut self.for_batches.borrow_mut(), 3 * bytes)
-    }
-
-    fn temp_file(&self) -> Result<std::fs::File> {
-        Err(declined("the pages do not fit"))
-    }
-
-    fn take_spare(&self, len: usize) -> Option<Vec<u8>> {
-        self.spares.borrow_mut().take(len)
-    }
-
-    fn keep_spare(&self, buffer: Vec<u8>) {
-        self.spares.borrow_mut().keep(buffer);
     }
 }

@@ -26,6 +26,7 @@ mod join;
 mod key;
 mod layout;
 mod load;
+mod loans;
 mod merge;
 mod operation;
 mod partition;

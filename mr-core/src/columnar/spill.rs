@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! [a bit for each row, if it has nulls][each row's word]
-//! [a bit for each row, if it has nulls][each string's length, u32][the strings]
+//! [a bit for each row, if it has nulls][the width of a length, u8][each string's length][the strings]
 //! ```
 
 use std::ops::Range;
@@ -18,13 +18,14 @@ use parking_lot::Mutex;
 use super::array::{Array, Dictionary, Meaning, Words, with_word};
 use super::bitmap::{Bitmap, WORD_BITS, bits_from, is_set};
 use super::heap::{HeapBuilder, HeapReader, HeapWriter, PADDING, view_len};
-use super::layout::Layout;
+use super::layout::{Layout, width_for};
 use super::vector::{BLOCK, Workspace, declined};
 use crate::memory::Reservation;
 use crate::shuffle::{Block, Compressor, SpillFiles};
 use crate::store::block::HEADER;
 
-const LENGTH: usize = size_of::<u32>();
+/// What a string's length mostly takes.
+const LENGTH: usize = 1;
 /// A thread writes or reads about so many bytes at a time. Its working memory covers twice that.
 const TASK_SIZE: usize = 512 << 10;
 /// Views may share their bytes. If a run would repeat them this often, the shuffle's does better.
@@ -92,6 +93,11 @@ impl<'s> Spill<'s> {
         })
     }
 
+    /// Drops all runs, and keeps their space for the next.
+    pub fn rewind(&self) {
+        self.files.stores.iter().for_each(|store| store.rewind());
+    }
+
     /// Writes some `rows` of the arrays that there are, in blocks of about `block_size` bytes.
     pub fn write(
         &mut self,
@@ -115,9 +121,10 @@ impl<'s> Spill<'s> {
         let _memory = workspace.reserve(size_of_val(&*blocks) + size_of_val(arrays))?;
 
         let tasks = blocks.chunks_mut(task_rows / block_rows).zip(rows.clone().step_by(task_rows));
-        let write = |room: &mut Room, (task, (blocks, first)): (usize, (&mut [Block], usize))| {
+        let write = |(task, (blocks, first)): (usize, (&mut [Block], usize))| {
             let own = first..rows.end.min(first + task_rows);
-            room.reserve(workspace, encoders.iter().map(|it| it.size(own.clone())).sum())?;
+            let size = encoders.iter().map(|it| it.size(own.clone())).sum();
+            let mut room = Room::new(workspace, size)?;
             room.bytes.clear();
             let mut compressor = self.compressors.lock().pop().unwrap_or_default();
             for (block, start) in blocks.iter_mut().zip(own.clone().step_by(block_rows)) {
@@ -135,7 +142,7 @@ impl<'s> Spill<'s> {
             }
             Ok(())
         };
-        workspace.runtime.for_each(workspace.threads(), tasks.enumerate(), write)?;
+        workspace.for_each(tasks.enumerate(), write)?;
 
         let format =
             |array: &Array| Format { layout: array.layout(), has_nulls: array.nulls.is_some() };
@@ -155,7 +162,7 @@ impl<'s> Spill<'s> {
 
     /// An array for each column, with these rows of each run that has it.
     pub fn read(&self, slices: &[(&Run, Range<usize>)]) -> Result<Vec<Array>> {
-        let (workspace, heap) = (self.workspace, HeapBuilder::new(self.workspace)?);
+        let (workspace, heap) = (self.workspace, HeapBuilder::new(self.workspace));
         let (mut words, mut targets) = (Vec::new(), Vec::new());
         for (column, &layout) in self.layouts.iter().enumerate() {
             let given =
@@ -188,15 +195,11 @@ impl<'s> Spill<'s> {
                 tasks.push((run, rows.clone(), places.collect::<Vec<_>>()));
             }
         }
-        workspace.runtime.for_each(
-            workspace.threads(),
-            tasks.into_iter(),
-            |room, (run, rows, mut decoders)| {
-                self.read_rows(run, rows, &mut decoders, &mut heap.writer(), room)
-            },
-        )?;
+        workspace.for_each(tasks, |(run, rows, mut decoders)| {
+            self.read_rows(run, rows, &mut decoders, &mut heap.writer())
+        })?;
 
-        let heap = Arc::new(heap.finish());
+        let heap = Arc::new(heap.finish()?);
         let columns = words.into_iter().zip(targets).zip(&self.dictionaries);
         let arrays = columns.map(|((bytes, Target { layout, nulls, .. }), dictionary)| Array {
             words: Words { bytes, width: layout.width() },
@@ -216,13 +219,12 @@ impl<'s> Spill<'s> {
         rows: Range<usize>,
         decoders: &mut [ColumnDecoder],
         heap: &mut HeapWriter,
-        room: &mut Room,
     ) -> Result<()> {
         let first_block = rows.start / run.block_rows;
         let blocks = &run.blocks[first_block..rows.end.div_ceil(run.block_rows)];
         let size = blocks.iter().map(|block| block.size as usize).sum();
-        room.reserve(self.workspace, size)?;
-        room.bytes.resize(room.bytes.len().max(size + PADDING), 0);
+        let (mut room, mut nulls) = (Room::new(self.workspace, size)?, Vec::new());
+        room.bytes.resize(room.bytes.len().max(size), 0);
         self.files.read(blocks, &mut room.bytes)?;
 
         let mut bytes = &room.bytes[..];
@@ -234,7 +236,7 @@ impl<'s> Spill<'s> {
             let wanted = rows.start.saturating_sub(first)..count.min(rows.end - first);
             let mut payload = &bytes[HEADER..];
             for decoder in &mut *decoders {
-                decoder.decode(&mut payload, count, wanted.clone(), heap, &mut room.scratch)?;
+                decoder.decode(&mut payload, count, wanted.clone(), heap, &mut nulls)?;
             }
             bytes = &bytes[block.size as usize..];
         }
@@ -255,24 +257,27 @@ fn cut_tasks(run: &Run, mut rows: Range<usize>) -> impl Iterator<Item = Range<us
     })
 }
 
-/// What one thread keeps from task to task.
-#[derive(Default)]
-struct Room {
+/// The buffer of one task.
+struct Room<'r> {
+    workspace: &'r Workspace<'r>,
     bytes: Vec<u8>,
-    scratch: Scratch,
-    memory: Option<Reservation>,
+    _memory: Reservation,
 }
 
-#[derive(Default)]
-struct Scratch {
-    nulls: Vec<u64>,
-    starts: Vec<usize>,
+impl<'r> Room<'r> {
+    /// For about `size` bytes.
+    fn new(workspace: &'r Workspace<'r>, size: usize) -> Result<Self> {
+        let _memory = workspace.reserve(size.saturating_sub(2 * TASK_SIZE))?;
+        // Most are then of one size, and have room for the nulls and the headers.
+        let len = (size + size / 8).max(workspace.runtime.budget.scaled(TASK_SIZE / 2 * 3));
+        let bytes = workspace.take_buffer(len).unwrap_or_else(|| Vec::with_capacity(len));
+        Ok(Room { workspace, bytes, _memory })
+    }
 }
 
-impl Room {
-    fn reserve(&mut self, workspace: &Workspace, bytes: usize) -> Result<()> {
-        let memory = self.memory.get_or_insert_with(|| workspace.runtime.account.reservation());
-        workspace.grow(memory, bytes.saturating_sub(2 * TASK_SIZE))
+impl Drop for Room<'_> {
+    fn drop(&mut self) {
+        self.workspace.keep_buffer(std::mem::take(&mut self.bytes));
     }
 }
 
@@ -290,7 +295,7 @@ impl<'e> ColumnEncoder<'e> {
         ColumnEncoder { array, heap }
     }
 
-    /// Without the nulls.
+    /// About that, without the nulls.
     fn size(&self, rows: Range<usize>) -> usize {
         let words = &self.array.words;
         match self.heap {
@@ -310,18 +315,50 @@ impl<'e> ColumnEncoder<'e> {
             return out
                 .extend_from_slice(&words.bytes[rows.start * words.width..rows.end * words.width]);
         };
-        let (start, size) = (out.len(), self.size(rows.clone()));
+        let views = words.as_slice::<u64>();
+        let lengths = || views[rows.clone()].iter().map(|&view| view_len(view) as u64);
+        // No length has a higher bit than this, and it is quicker to find than the greatest.
+        let (size, bound) = lengths().fold((0, 0), |(size, bits), len| (size + len, bits | len));
+        let width = width_for(bound);
+        out.push(width as u8);
+        let (start, size) = (out.len(), width * rows.len() + size as usize);
         out.resize(start + size + PADDING, 0);
-        let (lengths, strings) = out[start..].split_at_mut(LENGTH * rows.len());
-        let mut end = 0;
-        let cells = heap.strings(words.as_slice(), rows);
-        for (length, (bytes, len)) in lengths.as_chunks_mut().0.iter_mut().zip(cells) {
-            *length = (len as u32).to_le_bytes();
-            copy_short::<PADDING>(bytes, len, &mut strings[end..]);
-            end += len;
+        let (slots, strings) = out[start..].split_at_mut(width * rows.len());
+        with_word!(width, T => {
+            for (slot, len) in slots.chunks_exact_mut(size_of::<T>()).zip(lengths()) {
+                slot.copy_from_slice(&len.to_le_bytes()[..size_of::<T>()]);
+            }
+        });
+        // The strings lie all over the heap, and a short copy mostly waits for one cache line alone.
+        match bound {
+            ..16 => copy_strings::<16>(heap, views, rows, strings),
+            16..32 => copy_strings::<32>(heap, views, rows, strings),
+            _ => copy_strings::<PADDING>(heap, views, rows, strings),
         }
         out.truncate(start + size);
     }
+}
+
+/// Puts strings one after the other. Those of up to `SHORT` bytes take no branch.
+#[inline(never)]
+fn copy_strings<const SHORT: usize>(
+    heap: &HeapReader,
+    views: &[u64],
+    rows: Range<usize>,
+    out: &mut [u8],
+) {
+    let mut end = 0;
+    for (bytes, len) in heap.strings::<SHORT>(views, rows) {
+        copy_short::<SHORT>(bytes, len, &mut out[end..]);
+        end += len;
+    }
+}
+
+/// The numbers that these bytes hold, each as a little-endian `T`.
+#[inline(always)]
+fn numbers<T: Word>(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
+    bytes.chunks_exact(size_of::<T>()).map(number)
 }
 
 /// The array that one column is read into.
@@ -348,7 +385,7 @@ impl ColumnDecoder<'_> {
         count: usize,
         wanted: Range<usize>,
         heap: &mut HeapWriter,
-        Scratch { nulls, starts }: &mut Scratch,
+        nulls: &mut Vec<u64>,
     ) -> Result<()> {
         let (from, to) = (self.format.layout, self.target.layout);
         let mut take = |len: usize| block.split_off(..len).expect("its checksum is right");
@@ -362,25 +399,24 @@ impl ColumnDecoder<'_> {
         let out = self.out.split_off_mut(..wanted.len() * to.width()).expect("it was counted");
 
         if from == Layout::Views {
-            let lengths = take(LENGTH * count).as_chunks().0;
-            let mut end = 0;
-            starts.clear();
-            starts.push(0);
-            starts.extend(lengths.iter().map(|&length| {
-                end += u32::from_le_bytes(length) as usize;
-                end
-            }));
-            let (strings, starts) = (*block, &starts[wanted.start..]);
-            *block = &strings[end..];
-            let string = |at: usize| (&strings[starts[at]..], starts[at + 1] - starts[at]);
-            heap.add(string, bytemuck::cast_slice_mut(out))?;
+            let (width, views) = (usize::from(take(1)[0]), bytemuck::cast_slice_mut(out));
+            let lengths = take(width * count);
+            let (skipped, size) = with_word!(width, T => {
+                let from_wanted = numbers::<T>(&lengths[wanted.start * width..]);
+                views.iter_mut().zip(from_wanted).for_each(|(view, len)| *view = len);
+                let sum = |rows: usize| numbers::<T>(&lengths[..rows * width]).sum::<u64>() as usize;
+                (sum(wanted.start), sum(count))
+            });
+            heap.add_adjacent(&take(size)[skipped..], views)?;
         } else {
             let words = &take(count * from.width())[wanted.start * from.width()..];
             if from == to {
                 out.copy_from_slice(&words[..out.len()]);
                 return Ok(());
             }
-            with_word!(to.width(), T => self.widen::<T>(words, bytemuck::cast_slice_mut(out)));
+            with_word!(from.width(), U => with_word!(to.width(), T => {
+                self.widen::<T>(numbers::<U>(words), bytemuck::cast_slice_mut(out));
+            }));
         }
         if !nulls.is_empty() {
             with_word!(to.width(), T => clear_nulls::<T>(bytemuck::cast_slice_mut(out), nulls, wanted));
@@ -389,10 +425,9 @@ impl ColumnDecoder<'_> {
     }
 
     /// Turns the words of an earlier run into those of the target.
-    fn widen<T: Word>(&self, words: &[u8], out: &mut [T]) {
+    fn widen<T: Word>(&self, words: impl Iterator<Item = u64>, out: &mut [T]) {
         let Target { layout: to, entry_views, .. } = self.target;
-        for (slot, bytes) in out.iter_mut().zip(words.chunks(self.format.layout.width())) {
-            let word = bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        for (slot, word) in out.iter_mut().zip(words) {
             *slot = T::truncate(match (self.format.layout, *to) {
                 (Layout::Offsets { base: old, .. }, Layout::Offsets { base: new, .. }) => {
                     word.wrapping_add(old).wrapping_sub(new)

@@ -13,7 +13,7 @@ use mr_table::plan::{KeyCells, LineInput, Lines, Span, Stretch};
 use super::array::Array;
 use super::bitmap::Bitmap;
 use super::heap::{self, Heap, MAX_BLOCKS, view_of};
-use super::load::Loans;
+use super::loans::Loans;
 use super::sort::MAX_ROWS;
 use super::staged::{StagedCells, concatenate};
 use super::vector::{Vector, Workspace, declined, split_by};

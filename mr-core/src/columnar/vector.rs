@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::Pod;
+use mr_io::lender::LEAST_SPARE;
 use mr_io::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
+use crate::map::Spares;
 use crate::memory::{AsAtomic, Buffer, Reservation, Sheet, Slabs};
 use crate::os::{self, HUGE_PAGE};
 use crate::runtime::Runtime;
@@ -33,9 +35,11 @@ pub(super) struct Workspace<'w> {
     /// For each thread.
     sheets: Vec<Mutex<OpenSheet>>,
     spares: Arc<Mutex<Vec<Storage>>>,
+    /// Those of readers, encoders and spills. They last from step to step, and any thread takes them.
+    buffers: Mutex<Spares>,
     /// The rows do not fit at once, so the job takes its whole budget, and the same again and again.
     has_batches: AtomicBool,
-    /// What spares must leave free. `malloc` keeps the buffers of readers and encoders between batches.
+    /// What spares must leave to readers and encoders, of which `malloc` keeps some between batches.
     kept_free: AtomicUsize,
     ran_out: AtomicBool,
 }
@@ -81,7 +85,8 @@ impl<'w> Workspace<'w> {
     pub fn new(runtime: &'w Runtime) -> Self {
         let (slabs, spares, has_batches, kept_free, ran_out) = Default::default();
         let sheets = (0..runtime.budget.threads).map(|_| Mutex::default()).collect();
-        Workspace { runtime, slabs, sheets, spares, has_batches, kept_free, ran_out }
+        let buffers = Spares::new(runtime, runtime.budget.threads).into();
+        Workspace { runtime, slabs, sheets, spares, buffers, has_batches, kept_free, ran_out }
     }
 
     /// Starts a phase of batches, beside each of which other steps need `kept_free` bytes.
@@ -89,7 +94,7 @@ impl<'w> Workspace<'w> {
         self.has_batches.store(true, Relaxed);
         self.kept_free.store(kept_free, Relaxed);
         self.sheets.iter().for_each(|open| open.lock().sheet = None);
-        os::trim_heap();
+        self.drop_buffers();
     }
 
     /// Whether it is still worth trying to hold all rows at once.
@@ -111,16 +116,36 @@ impl<'w> Workspace<'w> {
         self.runtime.budget.threads
     }
 
-    /// The bytes that the budget has left, once the spares are freed.
+    /// The bytes that the budget has left, once the spares and the buffers are freed.
     pub fn room(&self) -> usize {
+        let buffers = self.buffers.lock().memory();
         let mut spares = self.spares.lock();
         let spare: usize = spares.iter().map(|spare| spare.bytes().len()).sum();
         let (allowed, used) = self.runtime.account.allowance_and_use();
         if used > allowed {
             // Another job wants the memory.
             spares.clear();
+            self.drop_buffers();
         }
-        allowed.saturating_sub(used.saturating_sub(spare))
+        allowed.saturating_sub(used.saturating_sub(spare + buffers))
+    }
+
+    /// A buffer that was kept, with room for `len` bytes. It is for the caller to count.
+    pub fn take_buffer(&self, len: usize) -> Option<Vec<u8>> {
+        // A thread has one column at a time, and so few buffers, which may be too large.
+        let slack = len.min(2 * HUGE_PAGE);
+        (len >= LEAST_SPARE).then(|| self.buffers.lock().take(len, slack)).flatten()
+    }
+
+    pub fn keep_buffer(&self, buffer: Vec<u8>) {
+        if buffer.capacity() >= LEAST_SPARE {
+            self.buffers.lock().keep(buffer);
+        }
+    }
+
+    fn drop_buffers(&self) {
+        *self.buffers.lock() = Spares::new(self.runtime, self.threads());
+        os::trim_heap();
     }
 
     /// Counts `bytes` that are held elsewhere, or declines if the budget has no room for them.
@@ -142,6 +167,10 @@ impl<'w> Workspace<'w> {
                 return Ok(());
             }
         }
+        self.drop_buffers();
+        if memory.try_grow(more)? {
+            return Ok(());
+        }
         self.ran_out.store(true, Relaxed);
         Err(declined("the columns do not fit"))
     }
@@ -149,10 +178,21 @@ impl<'w> Workspace<'w> {
     /// `len` numbers of any value. The memory of a vector that was dropped is used again, since the
     /// system takes about as long to clear a page as we do to fill it.
     pub fn vector<T: Pod>(&self, len: usize) -> Result<Vector<T>> {
+        // A sheet stays for as long as any of its vectors does, so there must be room for that.
+        self.vector_leaving(len, self.runtime.budget.share() / 2)
+    }
+
+    /// The same for one of many that are dropped together.
+    pub fn block(&self, len: usize) -> Result<Vector<u8>> {
+        self.vector_leaving(len, self.runtime.budget.share() / 8)
+    }
+
+    /// It is cut from a sheet only if that leaves so much `room`.
+    fn vector_leaving<T: Pod>(&self, len: usize, room: usize) -> Result<Vector<T>> {
         let size = len.checked_mul(size_of::<T>()).ok_or_else(|| declined("too many rows"))?;
         let storage = match self.take_spare(size) {
             Some(spare) => spare,
-            None => self.allocate(size)?,
+            None => self.allocate(size, room)?,
         };
         let spares = Arc::clone(&self.spares);
         Ok(Vector { storage: Some(storage), size, spares, item: PhantomData })
@@ -197,13 +237,16 @@ impl<'w> Workspace<'w> {
         found.map(|(index, _)| spares.remove(index))
     }
 
-    fn allocate(&self, size: usize) -> Result<Storage> {
-        if let Some(storage) = self.share_sheet(size)? {
+    fn allocate(&self, size: usize, room: usize) -> Result<Storage> {
+        if let Some(storage) = self.share_sheet(size, room)? {
             return Ok(storage);
         }
         let size = rounded(size);
         if size >= LEAST_MAPPED {
-            self.drop_spares_until_free(size + self.kept_free.load(Relaxed));
+            let buffers = self.buffers.lock().memory();
+            self.drop_spares_until_free(
+                size + self.kept_free.load(Relaxed).saturating_sub(buffers),
+            );
         }
         let _memory = self.reserve(size)?.into();
         let bytes = match size < LEAST_MAPPED {
@@ -215,7 +258,7 @@ impl<'w> Workspace<'w> {
 
     /// Small pages take several times as long to get as huge ones. So a thread that needs many
     /// smaller vectors cuts them from a sheet, while the budget has room for the waste.
-    fn share_sheet(&self, size: usize) -> Result<Option<Storage>> {
+    fn share_sheet(&self, size: usize, room: usize) -> Result<Option<Storage>> {
         if !(LEAST_SHARED..HUGE_PAGE).contains(&size) || !self.may_hold_all() {
             return Ok(None);
         }
@@ -224,8 +267,7 @@ impl<'w> Workspace<'w> {
         *asked += size;
         if sheet.as_ref().is_none_or(|(sheet, _)| !sheet.has_room(size)) {
             *sheet = None;
-            let is_roomy =
-                || self.room() > self.runtime.budget.share() / 2 + self.threads() * Sheet::SIZE;
+            let is_roomy = || self.room() > room + self.threads() * Sheet::SIZE;
             if *asked < HUGE_PAGE / 2 || !is_roomy() {
                 return Ok(None);
             }
@@ -250,9 +292,9 @@ impl<'w> Workspace<'w> {
     }
 
     /// Calls `work` on each task, on all threads.
-    pub fn for_each<T>(
+    pub fn for_each<T: Send>(
         &self,
-        tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+        tasks: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
         self.runtime.for_each(self.threads(), tasks.into_iter(), |(), task| work(task))

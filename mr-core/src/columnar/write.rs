@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mr_io::Result;
+use mr_io::lender::with_lender;
 use mr_io::output::{Piece, PieceWriter};
 use mr_table::parquet::ParquetTableOutput;
 use mr_table::parquet::columns::{
@@ -16,7 +17,8 @@ use parking_lot::Mutex;
 
 use super::array::{Array, Meaning, with_word};
 use super::bitmap::is_set;
-use super::heap::{HeapReader, view_len};
+use super::heap::{HeapReader, PADDING, view_len};
+use super::loans::Loans;
 use super::row_groups::{Cuts, chunk_size, cut_row_groups};
 use super::spill::{Run, Spill};
 use super::vector::{BLOCK, Workspace};
@@ -43,6 +45,8 @@ pub(super) struct Writer<'w> {
     open_size: usize,
     spill: Spill<'w>,
     rows: usize,
+    /// For each column, the bytes of its latest chunks. The next are about as many.
+    chunk_sizes: Vec<AtomicUsize>,
 }
 
 /// The columns that hold a row group, and its rows there.
@@ -56,7 +60,19 @@ impl<'w> Writer<'w> {
     ) -> Result<Self> {
         let spill = Spill::new(workspace, output.schema().columns().iter().map(|it| &it.ty))?;
         let (encoder, (file, open, open_size, rows)) = (output.encoder()?, Default::default());
-        Ok(Writer { workspace, output, parts, encoder, file, open, open_size, spill, rows })
+        let chunk_sizes = output.schema().columns().iter().map(|_| AtomicUsize::new(0)).collect();
+        Ok(Writer {
+            workspace,
+            output,
+            parts,
+            encoder,
+            file,
+            open,
+            open_size,
+            spill,
+            rows,
+            chunk_sizes,
+        })
     }
 
     pub fn columns(&self) -> &'w [Column] {
@@ -92,7 +108,7 @@ impl<'w> Writer<'w> {
             *completed = self.spill.read(&slices)?;
             row_groups.push((&completed[..], 0..completed[0].len()));
             self.open.clear();
-            self.spill.clear()?;
+            self.spill.rewind();
             start = end;
         }
         row_groups.extend(ends.map(|end| (&columns[..], std::mem::replace(&mut start, end)..end)));
@@ -139,13 +155,13 @@ impl<'w> Writer<'w> {
             Some(writer) => writer,
             none => none.insert(self.output.open_columns(&self.parts.output(0, 1), encoder)?),
         };
-        let (writer, (encoded, spares)) = (Mutex::new(writer), Default::default());
-        let file = File { writer, name: self.parts.name(&0), row_groups, waiting, encoded, spares };
+        let (writer, encoded) = (Mutex::new(writer), Mutex::default());
+        let file = File { workspace, writer, name: self.parts.name(&0), row_groups, encoded };
         // A task's piece is its whole chunk, in a buffer of our own.
         let sizes = Sizes { piece: 0, usual: waiting, most: waiting, long_morsel: u64::MAX };
         let ordered = Ordered::new(&file, Some(()), &runtime.signal, &runtime.serial, sizes)?;
         let taken = AtomicUsize::new(0);
-        runtime.parallel(workers, &|_| {
+        let work = || {
             let (help, mut chunk_writer) = (|| Ok(false), encoder.chunk_writer()?);
             let mut outlet = ordered.outlet(&help);
             while let task = taken.fetch_add(1, Relaxed)
@@ -155,16 +171,19 @@ impl<'w> Writer<'w> {
                     (&row_groups[task / types.len()], task % types.len());
                 outlet.begin_morsel(task as u64);
                 outlet.begin_file(())?;
-                outlet.piece.bytes = file.spares.lock().take(position);
+                let size = &self.chunk_sizes[position];
+                outlet.piece.bytes = room_for_pages(workspace, size.load(Relaxed));
                 let column =
                     ColumnSlice { array: &columns[position], rows: rows.clone(), position };
                 let chunks = column.encode(encoder, &mut chunk_writer, &mut outlet.piece.bytes)?;
+                size.store(outlet.piece.bytes.len(), Relaxed);
                 file.encoded.lock().insert(task, chunks);
                 outlet.end_morsel()?;
                 runtime.advance(if are_all && position == 0 { rows.len() as u64 } else { 0 }, 0);
             }
             Ok(())
-        })?;
+        };
+        runtime.parallel(workers, &|_| with_lender(&Loans::new(workspace), work))?;
         ordered.finish()
     }
 
@@ -179,38 +198,21 @@ impl<'w> Writer<'w> {
 
 /// The one file. Each task hands it one piece, which holds the pages of its chunks.
 struct File<'f> {
+    workspace: &'f Workspace<'f>,
     writer: Mutex<&'f mut RowGroupWriter>,
     name: String,
     row_groups: &'f [RowGroup<'f>],
-    /// The bytes of pages that may wait for their turn.
-    waiting: usize,
     /// The chunks whose pieces wait, by their tasks.
     encoded: Mutex<BTreeMap<usize, Vec<Chunk>>>,
-    spares: Mutex<SparePages>,
 }
 
-/// Buffers whose pages were written. A column's next chunk is about as large as its last, and new
-/// memory would cost a page fault for each 4 KiB.
-#[derive(Default)]
-struct SparePages {
-    by_column: BTreeMap<usize, Vec<Vec<u8>>>,
-    held: usize,
-}
-
-impl SparePages {
-    fn take(&mut self, column: usize) -> Vec<u8> {
-        let buffer = self.by_column.get_mut(&column).and_then(Vec::pop).unwrap_or_default();
-        self.held -= buffer.capacity();
-        buffer
-    }
-
-    fn keep(&mut self, column: usize, mut buffer: Vec<u8>, limit: usize) {
-        if self.held + buffer.capacity() <= limit {
-            buffer.clear();
-            self.held += buffer.capacity();
-            self.by_column.entry(column).or_default().push(buffer);
-        }
-    }
+/// For about `size` bytes. New memory would cost a page fault for each 4 KiB.
+fn room_for_pages(workspace: &Workspace, size: usize) -> Vec<u8> {
+    // A new one has more to spare than is asked for, so that it suits the next chunk too.
+    let spare = workspace.take_buffer(size + size / 16);
+    let mut buffer = spare.unwrap_or_else(|| Vec::with_capacity(size + size / 8));
+    buffer.clear();
+    buffer
 }
 
 impl Files<()> for File<'_> {
@@ -252,10 +254,8 @@ impl PieceWriter for OpenFile<'_, '_> {
     }
 
     fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
-        let column = self.next_task % self.width();
         self.write(&piece.bytes)?;
-        let buffer = std::mem::take(&mut piece.bytes);
-        self.file.spares.lock().keep(column, buffer, self.file.waiting);
+        self.file.workspace.keep_buffer(std::mem::take(&mut piece.bytes));
         Ok(())
     }
 
@@ -333,6 +333,6 @@ impl Cells for Strings<'_> {
 
     #[inline(always)]
     fn iter(&self, range: Range<usize>) -> impl ExactSizeIterator<Item = (&[u8], usize)> {
-        self.heap.strings(self.views, range)
+        self.heap.strings::<PADDING>(self.views, range)
     }
 }

@@ -90,7 +90,7 @@ impl Loans {
         await_turn: &'b dyn Fn(u64) -> Result<()>,
     ) -> Borrower<'b> {
         let (morsel, batch, is_renewed) = Default::default();
-        let spares = RefCell::new(Spares::new(&shuffles.named.runtime));
+        let spares = RefCell::new(Spares::new(&shuffles.named.runtime, 1));
         Borrower { loans: self, shuffles, await_turn, morsel, batch, is_renewed, spares }
     }
 }
@@ -142,7 +142,7 @@ impl Lender for Borrower<'_> {
     }
 
     fn take_spare(&self, len: usize) -> Option<Vec<u8>> {
-        self.spares.borrow_mut().take(len)
+        self.spares.borrow_mut().take(len, 0)
     }
 
     fn keep_spare(&self, buffer: Vec<u8>) {

@@ -1,4 +1,4 @@
-//! The buffers that one thread's readers have finished with, kept for its next reader.
+//! Buffers that were finished with, kept for the next reader or encoder.
 
 use std::collections::VecDeque;
 
@@ -13,29 +13,27 @@ pub(crate) struct Spares {
     buffers: VecDeque<Vec<u8>>,
     held: usize,
     limit: usize,
-    /// How much larger than what is asked for any buffer may be.
-    slack: usize,
     /// The most that they have held. It also covers the unused ends of those that are taken.
     memory: Reservation,
 }
 
 impl Spares {
-    pub fn new(Runtime { budget, account, .. }: &Runtime) -> Self {
-        let limit = (budget.memory / budget.threads / 16).min(MOST_KEPT);
-        Spares { buffers: VecDeque::new(), held: 0, limit, slack: 0, memory: account.reservation() }
+    /// For so many of a job's threads.
+    pub fn new(Runtime { budget, account, .. }: &Runtime, threads: usize) -> Self {
+        let limit = (budget.memory / budget.threads / 16).min(MOST_KEPT) * threads;
+        Spares { buffers: VecDeque::new(), held: 0, limit, memory: account.reservation() }
     }
 
-    /// For a thread that reads one column at a time, and so holds few buffers.
+    /// What they take of the budget.
     #[cfg(feature = "table-files")]
-    pub fn for_one_column(runtime: &Runtime) -> Self {
-        let spares = Spares::new(runtime);
-        Spares { slack: (spares.limit / 4).min(2 * HUGE_PAGE), ..spares }
+    pub fn memory(&self) -> usize {
+        self.memory.bytes()
     }
 
-    /// The smallest that has room for `len` bytes, unless it is much larger. A very large one may be
-    /// new, since it can then have huge pages.
-    pub fn take(&mut self, len: usize) -> Option<Vec<u8>> {
-        let fitting = len..=len + self.slack.max(len / 4);
+    /// The smallest that has room for `len` bytes, unless it is much larger and by more than `slack`.
+    /// A very large one may be new, since it can then have huge pages.
+    pub fn take(&mut self, len: usize, slack: usize) -> Option<Vec<u8>> {
+        let fitting = len..=len + slack.max(len / 4);
         let sizes = self.buffers.iter().map(Vec::capacity).zip(0..);
         let Some((size, index)) = sizes.filter(|(size, _)| fitting.contains(size)).min() else {
             return (len >= HUGE_PAGE)

@@ -156,16 +156,17 @@ impl Runtime {
 
     /// Calls `work` on every item, with state that each of up to `workers` threads makes once. A
     /// worker of [`Self::parallel`] may call it: threads that are idle or [`help`](Self::help) join in.
-    pub fn for_each<T, S: Default>(
+    pub fn for_each<T: Send, S: Default>(
         &self,
         workers: usize,
-        items: impl Iterator<Item = T> + Send,
+        items: impl Iterator<Item = T>,
         work: impl Fn(&mut S, T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let workers =
-            workers.min(self.budget.threads).min(items.size_hint().1.unwrap_or(usize::MAX));
-        let (items, failure) = (Mutex::new(items.fuse()), OnceLock::new());
-        let next = || self.serial.time(|| items.lock().next()).filter(|_| failure.get().is_none());
+        // They are listed first, so that no work is done under the lock.
+        let items: Vec<T> = items.collect();
+        let workers = workers.min(self.budget.threads).min(items.len());
+        let (items, failure) = (Mutex::new(items.into_iter()), OnceLock::new());
+        let next = || items.lock().next().filter(|_| failure.get().is_none());
         let run = || {
             let mut state = S::default();
             let mut work = |item| self.check().and_then(|()| work(&mut state, item));
@@ -187,6 +188,17 @@ impl Runtime {
             });
         }
         failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// Has one of the job's threads lead `steps` that are short and each shared out. The caller's
+    /// would be one more than there are cores, and would have to wake the others for each step.
+    #[cfg(feature = "table-files")]
+    pub fn lead<T: Send>(&self, steps: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        if self.budget.threads == 1 {
+            return steps();
+        }
+        let (threads, span) = (self.threads()?, tracing::Span::current());
+        untimed(|| threads.install(|| span.in_scope(|| self.serial.time(steps))))
     }
 
     /// Has one of the job's threads do `work`, and does not wait for it.

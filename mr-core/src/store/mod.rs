@@ -156,6 +156,13 @@ impl Store {
         self.len.store(0, Relaxed);
     }
 
+    /// Drops the bytes of a store in a file, and keeps their space, which is quicker to fill again.
+    #[cfg(feature = "table-files")]
+    pub fn rewind(&self) {
+        debug_assert!(self.len() == 0 || matches!(*self.contents.read(), Contents::File(_)));
+        self.len.store(0, Relaxed);
+    }
+
     fn write(&self, offset: u64, bytes: Cow<'_, [u8]>) -> Result<()> {
         if let Contents::File(file) = &*self.contents.read() {
             return self.write_to(file, &bytes, offset);

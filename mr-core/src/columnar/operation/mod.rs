@@ -21,6 +21,9 @@ const SORT_BYTES: usize = 16;
 /// The bytes of a joined row's numbers: on the left, on the right, and among the rows of both.
 const PAIR_BYTES: usize = 3 * size_of::<u32>();
 
+/// A smaller input may need no thread but its caller's.
+const LEAST_SHARED_INPUT: u64 = 1 << 20;
+
 // The numbers of a join's tables in a scan.
 const RIGHT: usize = 0;
 const LEFT: usize = 1;
@@ -33,11 +36,11 @@ pub(crate) fn try_write(
     parts: &Parts,
 ) -> Result<bool> {
     runtime.begin(Phase::Map, input_size);
-    let outcome = match plan {
+    let run = || match plan {
         ColumnPlan::Parquet(plan) => run_parquet(&Workspace::new(runtime), plan, input_size, parts),
         ColumnPlan::Text(plan) => text::run(&Workspace::new(runtime), plan, parts),
     };
-    match outcome {
+    match if input_size < LEAST_SHARED_INPUT { run() } else { runtime.lead(run) } {
         Ok((figures, rows)) => figures.report(rows, &mut runtime.report.lock()),
         // The shuffle may well manage, and if not it says why, with the row's place.
         Err(error) if matches!(error.kind(), ErrorKind::Limit | ErrorKind::BadRecord) => {

@@ -8,7 +8,7 @@ use mr_table::plan::{LineInput, RowOrder, TextOperation, TextPlan};
 
 use super::dedup::choose_in;
 use super::{Figures, LEFT, PAIR_BYTES, RIGHT, SORT_BYTES};
-use crate::columnar::array::{Array, Meaning, NO_ROW};
+use crate::columnar::array::{Array, Meaning, NO_ROW, take_words};
 use crate::columnar::bitmap::Bitmap;
 use crate::columnar::dedup::renumber;
 use crate::columnar::groups::unmark;
@@ -204,11 +204,8 @@ impl<'s> Steps<'s, '_> {
 /// The views of up to [`AT_ONCE`] rows. [`NO_ROW`] is empty.
 #[inline(always)]
 fn look_up<'v>(held: &HeldRows, rows: &[u32], views: &'v mut [u64; AT_ONCE]) -> &'v [u64] {
-    let (all, views) = (&held.views[..], &mut views[..rows.len()]);
-    for (view, &row) in views.iter_mut().zip(rows) {
-        *view = all.get(row as usize).copied().unwrap_or(0);
-    }
-    views
+    take_words(&held.views, rows, views);
+    &views[..rows.len()]
 }
 
 /// Puts left rows beside right ones.
