@@ -7,10 +7,11 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::Result;
 use crate::serial::untimed;
+use crate::sync::lock;
 
 /// Consecutive records of one file, encoded by one thread.
 #[derive(Debug, Default)]
@@ -128,10 +129,6 @@ impl<T> Task<T> {
             other => other,
         };
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Turns pieces into encoded blocks of type `T`, in order. The blocks do not depend on where the

@@ -55,6 +55,11 @@ pub fn push_directory(path: &mut impl Extend<u8>, name: &str, value: Option<&[u8
 }
 
 fn escape(path: &mut impl Extend<u8>, text: &[u8], mut escapes_next: bool) {
+    // It is called for each row, and most text stands for itself.
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() | matches!(byte, b'_' | b'-' | b'.');
+    if !escapes_next && text.iter().all(is_plain) {
+        return path.extend(text.iter().copied());
+    }
     for chunk in text.utf8_chunks() {
         for byte in chunk.valid().bytes() {
             let is_special = !byte.is_ascii_alphanumeric()

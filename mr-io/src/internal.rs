@@ -6,6 +6,7 @@ pub use crate::codec::{encode::Compress, file_codec::FileCodec};
 pub use crate::print::print_any;
 pub use crate::row::digits::plain_integer;
 pub use crate::row::parse::excerpt;
+pub use crate::sync::lock;
 
 /// Makes the public items of private modules reachable.
 macro_rules! expose {

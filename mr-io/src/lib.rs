@@ -33,6 +33,7 @@ pub mod sequence;
 pub mod serial;
 mod setting;
 #[cfg(feature = "time")]
+mod sync;
 mod timestamp;
 pub mod writable;
 

@@ -3,7 +3,7 @@
 //! local text becomes one file of text and the (left) rows stay as they are.
 
 use crate::input::key::{KeyPart, write_integer};
-pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch};
+pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch, declined};
 use crate::input::{KeyPrinter, KeyedInput};
 use crate::output::{JoinKind, TableJoin, TableOutput};
 use crate::parquet::columns::NumberKind;

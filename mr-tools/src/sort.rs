@@ -45,9 +45,7 @@ pub fn run<R: Runner>(runner: &R, paths: &Paths, by: &[String]) -> Result<R::Out
     {
         return Ok(outcome);
     }
-    let writer = writer.showing_keys(input.key_printer(0));
-    let rows = runner.job("sort").map(input, |row, out| out.emit(row.keys[0].bytes, row.bytes));
-    writer.run_sorted(rows.total_order())
+    writer.run_sorted("sort", input)
 }
 
 /// Opens a table, and reads the columns that it is to be sorted `by`.

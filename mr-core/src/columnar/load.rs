@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use mr_io::lender::with_lender;
 use mr_io::{Error, ErrorKind, Result};
-use mr_table::parquet::columns::{Step, StepValues, StoredCells, StoredRowGroup, Word, bad_code};
+use mr_table::parquet::columns::{
+    PageStart, Step, StepValues, StoredCells, StoredRowGroup, Word, bad_code,
+};
 use mr_table::table::{Column, Type};
 use parking_lot::Mutex;
 
@@ -40,6 +42,8 @@ pub(super) struct ChunkPart<'p> {
     /// These rows and the group's first, by their numbers in the scan.
     pub rows: Range<usize>,
     pub first_in_group: usize,
+    /// One at or before the first of the rows.
+    pub page: PageStart,
     /// About the bytes of their pages.
     pub size: usize,
 }
@@ -48,16 +52,17 @@ impl ChunkPart<'_> {
     /// Cuts it between pages, into parts of about `size` bytes.
     fn cut(self, size: usize) -> Result<Vec<Self>> {
         let least_rows = (self.rows.len() as f64 * size as f64 / self.size as f64) as usize;
-        let mut cuts = vec![self.rows.start];
-        for start in self.group.page_starts(self.column)? {
-            let row = self.first_in_group + start;
-            if row > cuts[cuts.len() - 1] + least_rows && row < self.rows.end {
-                cuts.push(row);
+        let mut parts = vec![self.clone()];
+        for page in self.group.page_starts(self.column)? {
+            let (row, last) = (self.first_in_group + page.row, parts.len() - 1);
+            if row <= self.rows.start {
+                parts[0].page = page;
+            } else if row > parts[last].rows.start + least_rows && row < self.rows.end {
+                parts[last].rows.end = row;
+                parts.push(ChunkPart { rows: row..self.rows.end, page, ..self.clone() });
             }
         }
-        cuts.push(self.rows.end);
-        let part = |&[start, end]: &[usize; 2]| ChunkPart { rows: start..end, ..self.clone() };
-        Ok(cuts.array_windows().map(part).collect())
+        Ok(parts)
     }
 }
 
@@ -101,6 +106,7 @@ pub(super) fn load(
             }
         }
     }
+    workspace.drop_large_buffers();
     let heap = Arc::new(heap.finish()?);
     workspace.map(loaded.into_iter().flatten(), |Loaded { bytes, column }| {
         let OpenColumn { layout, coding, nulls, .. } = column;
@@ -194,7 +200,7 @@ struct Task<'t> {
 impl Task<'_> {
     fn run(self, workspace: &Workspace, heap: &HeapBuilder, wanted: Option<&Bitmap>) -> Result<()> {
         let Task { part, open, array_row, out } = self;
-        let ChunkPart { group, column, rows, first_in_group, .. } = part;
+        let ChunkPart { group, column, rows, first_in_group, page, .. } = part;
         let mut filter = wanted.map(|wanted| Filter::new(wanted, rows.start));
         let (rows, cell_width) =
             (rows.start - first_in_group..rows.end - first_in_group, column.ty.width());
@@ -203,7 +209,7 @@ impl Task<'_> {
         let read = with_word!(open.layout.width(), T => {
             let out = bytemuck::cast_slice_mut(out);
             let mut filler = Filler::<T> { out, next_row: array_row, dictionary: None };
-            open.check_layout().and_then(|()| group.read(column, rows, limits, &mut |step| {
+            open.check_layout().and_then(|()| group.read(column, *page, rows, limits, &mut |step| {
                 workspace.runtime.check()?;
                 open.check_layout()?;
                 let step = filter.as_mut().map_or(step, |filter| filter.apply(step, cell_width));

@@ -24,7 +24,7 @@ pub(super) fn partition<T: Send>(
     mut out: &mut [T],
 ) -> Result<Vec<usize>> {
     let len = out.len();
-    let share = len.div_ceil(4 * workspace.threads()).max(BLOCK);
+    let share = len.div_ceil(8 * workspace.threads()).max(BLOCK);
     let shares = || (0..len).step_by(share).map(|start| start..len.min(start + share));
     let _cursors = workspace.reserve(shares().len() * BUCKETS * 3 * size_of::<usize>())?;
     let digit = |word: u64| (word >> shift) as usize % BUCKETS;

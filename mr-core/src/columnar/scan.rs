@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use mr_io::{ErrorKind, Result};
 use mr_table::parquet::ParquetTableInput;
-use mr_table::parquet::columns::StoredRowGroup;
+use mr_table::parquet::columns::{PageStart, StoredRowGroup};
 use mr_table::table::{Column, Type};
 
 use super::array::{Array, Selection, take_all};
@@ -25,7 +25,6 @@ const NEGLIGIBLE_CELLS: u64 = 2 << 20;
 const MAX_HALVINGS: u32 = 3;
 /// A smaller batch would spend its time on opening chunks.
 const LEAST_BATCH: usize = 4 << 20;
-const FEW_THREADS: usize = 8;
 /// The length that stands before a string in a page.
 const PREFIX: usize = size_of::<u32>();
 
@@ -172,12 +171,9 @@ impl<'s> Scan<'s> {
 
     /// Whether all rows are likely to fit at once.
     pub fn fits(&self, shape: &BatchShape) -> bool {
-        // Of many threads, half can wait for memory at less cost than a spill has.
-        let share = if self.workspace.threads() > FEW_THREADS { 2 } else { 1 };
         self.workspace.may_hold_all()
             && self.rows().len() <= MAX_ROWS
-            && self.memory_of(shape, self.rows())
-                <= self.workspace.room_beside(self.kept_free(shape) / share)
+            && self.memory_of(shape, self.rows()) <= self.room(shape)
     }
 
     /// The memory of each batch, if the rows do not fit at once.
@@ -286,7 +282,8 @@ impl<'s> Scan<'s> {
             let RowGroup { stored: group, table, rows: all } = &self.groups[index];
             let size = (stored_sizes[index] as f64 * rows.len() as f64 / all.len() as f64) as usize;
             let column = origins[*table].as_ref()?;
-            Some(ChunkPart { group, column, rows, first_in_group: all.start, size })
+            let page = PageStart::default();
+            Some(ChunkPart { group, column, rows, first_in_group: all.start, page, size })
         });
         ColumnSource { parts: parts.collect(), ty, coding }
     }

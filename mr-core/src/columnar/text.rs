@@ -37,6 +37,11 @@ pub(super) struct TextScan<'s> {
 pub(super) struct ScannedStretch {
     stretch: Stretch,
     pub rows: Range<usize>,
+    places: Places,
+}
+
+/// Where the rows of a stretch are.
+struct Places {
     spans: Vector<Span>,
     made: Vector<u8>,
     /// Whether any row is left in the file.
@@ -82,11 +87,11 @@ impl<'s> TextScan<'s> {
         let mut columns: Vec<Vec<_>> = inputs[0].may_be_integers().map(|_| Vec::new()).collect();
         let (mut stretches, mut end) = (Vec::new(), 0);
         for Task { stretch, staged, .. } in tasks {
-            let Staged { keys, spans, made, lends } = staged.expect("all were read");
+            let Staged { keys, places } = staged.expect("all were read");
             columns.iter_mut().zip(keys).for_each(|(column, cells)| column.push(cells));
-            let rows = end..end + spans.len();
+            let rows = end..end + places.spans.len();
             end = rows.end;
-            stretches.push(ScannedStretch { stretch, rows, spans, made, lends });
+            stretches.push(ScannedStretch { stretch, rows, places });
         }
         if end > MAX_ROWS {
             return Err(declined("too many rows"));
@@ -138,12 +143,12 @@ impl ScannedStretch {
     /// Where a `row` of the scan is among the bytes that are [loaded](Self::load).
     #[inline(always)]
     pub fn span(&self, row: usize) -> Range<usize> {
-        let [start, len] = self.spans[row - self.rows.start];
+        let [start, len] = self.places.spans[row - self.rows.start];
         start as usize..start as usize + len as usize
     }
 
     pub fn size(&self) -> usize {
-        self.stretch.split.length as usize + self.made.len()
+        self.stretch.split.length as usize + self.places.made.len()
     }
 
     /// Its bytes in its file, and then its rows that were made.
@@ -163,8 +168,8 @@ impl ScannedStretch {
     fn load_into(&self, bytes: &mut [u8]) -> Result<()> {
         let split = &self.stretch.split;
         let (stored, made) = bytes[..self.size()].split_at_mut(split.length as usize);
-        made.copy_from_slice(&self.made);
-        if self.lends {
+        made.copy_from_slice(&self.places.made);
+        if self.places.lends {
             split.source.open()?.read_exact_at(stored, split.start)?;
             split.source.verify()?;
         }
@@ -258,9 +263,7 @@ struct Task<'t> {
 /// What the first pass keeps of a stretch.
 struct Staged {
     keys: Vec<StagedCells>,
-    spans: Vector<Span>,
-    made: Vector<u8>,
-    lends: bool,
+    places: Places,
 }
 
 struct FirstPass<'p> {
@@ -326,20 +329,22 @@ impl<'p> FirstPass<'p> {
             all.store(false, Relaxed);
         }
         let keys = lines.keys.iter_mut().map(|cells| StagedCells::new(workspace, cells));
-        Ok(Staged {
-            keys: keys.collect::<Result<_>>()?,
+        let keys = keys.collect::<Result<_>>()?;
+        let places = Places {
             spans: workspace.copy_of(&lines.spans)?,
             made: workspace.copy_of(&lines.made)?,
             lends: lines.spans.iter().any(|&[start, _]| u64::from(start) < stretch.split.length),
-        })
+        };
+        Ok(Staged { keys, places })
     }
 
     /// Declines as soon as the stretches so far show that all would not fit.
     fn count(&self, stretch: &Stretch, staged: &Staged) -> Result<()> {
-        let (size, rows) = (stretch.split.length as usize, staged.spans.len());
+        let (size, rows) = (stretch.split.length as usize, staged.places.spans.len());
         self.workspace.runtime.advance(size as u64, rows as u64);
         let for_keys: usize = staged.keys.iter().map(StagedCells::memory).sum();
-        let own = for_keys + staged.made.len() + rows * (size_of::<Span>() + self.for_each_row);
+        let own =
+            for_keys + staged.places.made.len() + rows * (size_of::<Span>() + self.for_each_row);
         let read = self.read.fetch_add(size, Relaxed) + size;
         let needed = self.needed.fetch_add(own, Relaxed) + own;
         // The first few may be of a small table, or unlike the rest.

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::Pod;
+use mr_io::Result;
 use mr_io::lender::LEAST_SPARE;
-use mr_io::{Error, ErrorKind, Result};
+pub(super) use mr_table::plan::declined;
 use parking_lot::Mutex;
 
 use crate::map::Spares;
@@ -21,12 +22,6 @@ const LEAST_MAPPED: usize = 128 << 10;
 const LEAST_SHARED: usize = 16 << 10;
 /// The rows that a thread takes at a time. It is a multiple of the bits in a word of a bitmap.
 pub(super) const BLOCK: usize = 64 << 10;
-
-/// Ends the attempt, and leaves the job to the shuffle.
-#[cold]
-pub(super) fn declined(reason: &str) -> Error {
-    Error::new(ErrorKind::Limit, reason.to_owned())
-}
 
 /// The threads and the memory of a job.
 pub(super) struct Workspace<'w> {
@@ -140,6 +135,13 @@ impl<'w> Workspace<'w> {
     pub fn keep_buffer(&self, buffer: Vec<u8>) {
         if buffer.capacity() >= LEAST_SPARE {
             self.buffers.lock().keep(buffer);
+        }
+    }
+
+    /// Frees those of whole huge pages, which are quick to get again, unless batches will follow.
+    pub fn drop_large_buffers(&self) {
+        if self.may_hold_all() {
+            self.buffers.lock().drop_from(HUGE_PAGE);
         }
     }
 
@@ -291,13 +293,17 @@ impl<'w> Workspace<'w> {
         }
     }
 
-    /// Calls `work` on each task, on all threads.
+    /// Calls `work` on each of some short tasks, on as many threads as are worth waking.
     pub fn for_each<T: Send>(
         &self,
         tasks: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        self.runtime.for_each(self.threads(), tasks.into_iter(), |(), task| work(task))
+        const FEW_THREADS: usize = 8;
+        const TASKS_A_THREAD: usize = 8;
+        let tasks: Vec<T> = tasks.into_iter().collect();
+        let workers = (tasks.len() / TASKS_A_THREAD).max(FEW_THREADS);
+        self.runtime.for_each(workers, tasks.into_iter(), |(), task| work(task))
     }
 
     /// The same, and gives the results in the order of the tasks.

@@ -29,6 +29,9 @@ use crate::writer::{Files, Ordered, Parts, Sizes};
 const ENCODER_MEMORY: usize = 8 << 20;
 /// A thread holds the pages of one chunk. Those of another may wait, and those of a third be spare.
 const CHUNKS_HELD: usize = 3;
+/// Past so many threads, another is worth its buffers only for so many row groups of a fast codec.
+const FEW_ENCODERS: usize = 8;
+const ROW_GROUPS_AN_ENCODER: usize = 4;
 /// The open row group is read back whole, so its blocks need not be small.
 const OPEN_BLOCK: usize = 128 << 10;
 
@@ -87,8 +90,16 @@ impl<'w> Writer<'w> {
     pub fn memory(&self, largest_share: f64) -> usize {
         let (budget, row_group) = (&self.workspace.runtime.budget, self.output.row_group_size());
         let for_each = ENCODER_MEMORY + CHUNKS_HELD * (row_group as f64 * largest_share) as usize;
-        let workers = (budget.memory / 2 / for_each).clamp(1, budget.threads);
+        // Of many threads, some can wait for memory at less cost than a spill has.
+        let few = (budget.memory / 2 / for_each).min(FEW_ENCODERS);
+        let workers = few.max(budget.memory / 4 / for_each).clamp(1, budget.threads);
         workers * for_each + row_group / 2
+    }
+
+    /// The threads that would not merely wait for the file, with buffers that each has to clear.
+    fn useful_workers(&self, row_groups: usize) -> usize {
+        let (threads, earned) = (self.workspace.threads(), row_groups / ROW_GROUPS_AN_ENCODER);
+        if self.encoder.is_fast() { earned.max(FEW_ENCODERS).min(threads) } else { threads }
     }
 
     /// Writes the row groups that these rows fill.
@@ -139,7 +150,11 @@ impl<'w> Writer<'w> {
         let largest = largest.into_iter().max().unwrap_or(0).min(2 * self.output.row_group_size());
         let (tasks, for_each) =
             (row_groups.len() * types.len(), ENCODER_MEMORY + CHUNKS_HELD * largest);
-        let workers = if rows * types.len() < BLOCK { 1 } else { workspace.threads().min(tasks) };
+        let workers = if rows * types.len() < BLOCK {
+            1
+        } else {
+            self.useful_workers(row_groups.len()).min(tasks)
+        };
         let workers = workers.min(workspace.room() / for_each).max(1);
         // While one thread has a row group's largest chunk, the others get through many small ones.
         let spare = workspace.room().saturating_sub(workers * for_each) / 4;

@@ -8,7 +8,6 @@ use mr_table::output::TableOutput;
 
 use super::vector::Workspace;
 use crate::memory::Reservation;
-use crate::prefetch::prefetch_to_write;
 use crate::runtime::Phase;
 use crate::writer::{self, Ordered, Outlet, Parts};
 
@@ -81,10 +80,7 @@ impl RowOutlet<'_, '_> {
     /// Takes a row that `write` appends to the piece, as the output would.
     #[inline(always)]
     pub fn put_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
-        let piece = &mut self.outlet.piece.bytes;
-        write(piece)?;
-        // The buffer is often in the cache of the thread that last wrote it out.
-        prefetch_to_write(piece.as_ptr_range().end.wrapping_add(1024));
+        write(&mut self.outlet.piece.bytes)?;
         self.rows += 1;
         self.outlet.end_record()
     }

@@ -123,6 +123,18 @@ impl<'e, K: Writable, V: Writable> Emitter<'e, K, V> {
         self.put_named(|state| output.put(state, &values, &key.cast(), &value.cast()));
     }
 
+    /// The same for a job in one process, whose files are each in the order of `sort_key`.
+    #[cfg(feature = "table-files")]
+    pub(crate) fn sort_into_partition<B: Writable>(
+        &mut self,
+        output: &PartitionedOutput<(), B>,
+        values: impl ToFields,
+        sort_key: &[u8],
+        value: &B::At<'_>,
+    ) {
+        self.put_named(|state| output.put_sorted(state, &values, sort_key, (&(), value)));
+    }
+
     /// Adds to a counter of the job's [`Report`](crate::Report).
     ///
     /// The job fails if its counters take over a sixteenth of the budget, at 64 bytes each and

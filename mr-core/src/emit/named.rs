@@ -93,6 +93,21 @@ impl<K: Writable, V: Writable> PartitionedOutput<K, V> {
         let name = FileName::of_partition(&self.columns, values)?;
         self.files.put(state, Some(name.bytes()), key, value)
     }
+
+    #[cfg(feature = "table-files")]
+    pub(super) fn put_sorted(
+        &self,
+        state: &mut dyn TaskState,
+        values: &impl ToFields,
+        sort_key: &[u8],
+        (key, value): (&K::At<'_>, &V::At<'_>),
+    ) -> Result<()> {
+        let (name, Named { output, format }) =
+            (FileName::of_partition(&self.columns, values)?, &self.files);
+        let encode = |out: &mut _| format.encode(key, value, out);
+        let len = state.put_sorted(output, (name.bytes(), sort_key), &encode)?;
+        state.context().runtime.budget.check_emitted(len)
+    }
 }
 
 fn is_plain(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Files beside the main output: named outputs, a file for each key, and rejects.
 //!
-//! Their encoded records go through a shuffle of their own, sorted by file and then by where they
-//! were emitted. So any number of files is written with few descriptors, each in a fixed order.
+//! Their encoded records go through a shuffle of their own, sorted by file, by any sort key, and
+//! then by where they were emitted. So any number of files is written with few descriptors, each in a fixed order.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -85,6 +85,9 @@ type FileKey = (u64, Option<&'static [u8]>);
 /// Whether in a reducer, the task, and the morsel.
 type OriginKey = (bool, u32, u64);
 
+/// With the record's sort key, which most lack.
+type FrameKey = (FileKey, &'static [u8], OriginKey);
+
 /// Gives a file a writer of its own, in place of its format's.
 type Divert<'d> = &'d (dyn Fn(&NamedFile) -> Option<Box<dyn PieceWriter>> + Sync);
 
@@ -146,17 +149,28 @@ impl NamedOutputs {
             while let Some((morsel, _)) = cursor.next_morsel()? {
                 outlet.begin_morsel(morsel);
                 let mut open: Option<NamedFile> = None;
+                // How the keys of the open file start, if all tasks share it.
+                let mut prefix = Vec::new();
                 while cursor.fill()? {
-                    let record = cursor.take().record.split();
-                    let (((id, name), (reduces, index, _)), records) = KeyLayout::default()
-                        .decode::<(FileKey, OriginKey)>(record, &mut scratch)?;
-                    let task = if reduces { TaskId::Reduce } else { TaskId::Map }(index as usize);
-                    if open.as_ref().is_none_or(|file| !file.is(id, name, task)) {
-                        let (output, name) = (Arc::clone(&used[&id]), name.map(<[u8]>::to_vec));
-                        outlet.begin_file(open.insert(NamedFile { output, name, task }).clone())?;
+                    let (key, records) = cursor.take().record.split();
+                    if prefix.is_empty() || !key.starts_with(&prefix) {
+                        let (((id, name), _, (reduces, index, _)), _) =
+                            KeyLayout::default()
+                                .decode::<FrameKey>((key, records), &mut scratch)?;
+                        let task =
+                            if reduces { TaskId::Reduce } else { TaskId::Map }(index as usize);
+                        prefix.clear();
+                        if name.is_some() {
+                            FileKey::encode_sorted(&(id, name), &mut prefix)?;
+                        }
+                        if open.as_ref().is_none_or(|file| !file.is(id, name, task)) {
+                            let (output, name) = (Arc::clone(&used[&id]), name.map(<[u8]>::to_vec));
+                            let file = open.insert(NamedFile { output, name, task });
+                            outlet.begin_file(file.clone())?;
+                        }
                     }
                     outlet.creates = true;
-                    outlet.piece.bytes.extend_from_slice(records.rest());
+                    outlet.piece.bytes.extend_from_slice(records);
                     outlet.end_record()?;
                 }
                 outlet.end_morsel()?;
@@ -228,12 +242,15 @@ pub(super) struct NamedBuffer<'b> {
     files: HashMap<Vec<u8>, Vec<u8>>,
     memory: usize,
     key: Vec<u8>,
+    /// The output that it last noted as used.
+    noted: Option<u64>,
 }
 
 impl<'b> NamedBuffer<'b> {
     pub fn new(outputs: &'b NamedOutputs, shuffles: Shuffles<'b>) -> Self {
-        let (origin, files, memory, key) = Default::default();
-        NamedBuffer { outputs, collector: Collector::named(shuffles), origin, files, memory, key }
+        let (origin, files, memory, key, noted) = Default::default();
+        let collector = Collector::named(shuffles);
+        NamedBuffer { outputs, collector, origin, files, memory, key, noted }
     }
 
     pub fn begin(&mut self, task: TaskId, morsel: u64) -> Result<()> {
@@ -251,12 +268,12 @@ impl<'b> NamedBuffer<'b> {
         encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
     ) -> Result<usize> {
         let budget = &self.outputs.shuffle.runtime.budget;
+        self.note(output);
         self.key.clear();
         FileKey::encode_sorted(&(output.id, name), &mut self.key)?;
         let records = match self.files.get_mut(&self.key) {
             Some(records) => records,
             None => {
-                self.outputs.used.lock().entry(output.id).or_insert_with(|| Arc::clone(output));
                 self.memory += self.key.len() + 128;
                 self.files.entry(self.key.clone()).or_default()
             }
@@ -271,6 +288,33 @@ impl<'b> NamedBuffer<'b> {
         Ok(len)
     }
 
+    /// The same for a record that goes by its `sort_key`, and so is shuffled alone.
+    #[cfg(feature = "table-files")]
+    pub fn put_sorted(
+        &mut self,
+        output: &Arc<Output>,
+        (name, sort_key): (&[u8], &[u8]),
+        encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<usize> {
+        self.note(output);
+        let mut len = 0;
+        self.collector.push(|out| {
+            let start = out.len();
+            FrameKey::encode_sorted(&((output.id, Some(name)), sort_key, self.origin), out)?;
+            let key_end = out.len();
+            encode(out)?;
+            len = out.len() - start;
+            Ok(key_end)
+        })?;
+        Ok(len)
+    }
+
+    fn note(&mut self, output: &Arc<Output>) {
+        if self.noted.replace(output.id) != Some(output.id) {
+            self.outputs.used.lock().entry(output.id).or_insert_with(|| Arc::clone(output));
+        }
+    }
+
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
         self.collector.finish().map(drop)
@@ -281,7 +325,7 @@ impl<'b> NamedBuffer<'b> {
         self.files.drain().try_for_each(|(file, records)| {
             self.collector.push(|out| {
                 out.extend_from_slice(&file);
-                OriginKey::encode_sorted(&self.origin, out)?;
+                <(&[u8], OriginKey)>::encode_sorted(&(&[], self.origin), out)?;
                 let key_end = out.len();
                 out.extend_from_slice(&records);
                 Ok(key_end)

@@ -43,6 +43,15 @@ pub(crate) trait TaskState {
         encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
     ) -> Result<usize>;
 
+    /// The same for a file whose records all have a sort key.
+    #[cfg(feature = "table-files")]
+    fn put_sorted(
+        &mut self,
+        output: &Arc<Output>,
+        name_and_key: (&[u8], &[u8]),
+        encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<usize>;
+
     /// Adds a line to `_rejects`.
     fn put_reject(&mut self, line: &[u8]) -> Result<()>;
 }
@@ -140,6 +149,16 @@ impl TaskState for Worker<'_> {
         encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
     ) -> Result<usize> {
         self.named.put(output, name, encode)
+    }
+
+    #[cfg(feature = "table-files")]
+    fn put_sorted(
+        &mut self,
+        output: &Arc<Output>,
+        name_and_key: (&[u8], &[u8]),
+        encode: &dyn Fn(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<usize> {
+        self.named.put_sorted(output, name_and_key, encode)
     }
 
     fn put_reject(&mut self, line: &[u8]) -> Result<()> {

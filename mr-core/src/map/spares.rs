@@ -44,6 +44,14 @@ impl Spares {
         self.buffers.remove(index)
     }
 
+    /// Frees those of `size` bytes or more. None may be taken at the time.
+    #[cfg(feature = "table-files")]
+    pub fn drop_from(&mut self, size: usize) {
+        self.buffers.retain(|buffer| buffer.capacity() < size);
+        self.held = self.buffers.iter().map(Vec::capacity).sum();
+        self.memory.shrink_to(self.held);
+    }
+
     pub fn keep(&mut self, buffer: Vec<u8>) {
         if buffer.capacity() > self.limit {
             return;

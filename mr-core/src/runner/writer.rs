@@ -1,7 +1,7 @@
 //! Takes the rows of a job on tables to its output.
 
 use mr_io::{Error, ErrorKind, OutputFormat, Result, SortKey};
-use mr_table::input::{KeyPrinter, TableInput};
+use mr_table::input::{KeyPrinter, KeyedInput, KeyedRow, TableInput};
 use mr_table::output::{FileContents, TableOutput};
 
 use super::{KeyLabels, RowBytes, Runner};
@@ -80,8 +80,54 @@ impl<'a, R: Runner> TableWriter<'a, R> {
         self.run(Ready::new(job, MapOnly { inputs: map.inputs, has_one_part: true }))
     }
 
-    /// Runs a last stage that writes every row in the order of its key.
-    pub fn run_sorted<'j, K: SortKey>(
+    /// Runs a last stage, called `name`, that writes every row of `table` in the order of its key.
+    pub fn run_sorted(self, name: &str, table: KeyedInput<1>) -> Result<R::Outcome> {
+        let (job, printer) = (self.runner.job(name), table.key_printer(0));
+        if let Some(partitions) = self.sorting_partitions() {
+            let rows = job.map(table, |KeyedRow { keys: [key], bytes }, out| {
+                self.sort_into(partitions, key.bytes, bytes, out);
+            });
+            return self.run(rows.map_only());
+        }
+        let rows = job.map(table, |row, out| out.emit(row.keys[0].bytes, row.bytes));
+        self.showing_keys(printer).run_shuffled(rows.total_order())
+    }
+
+    /// Runs a last stage, called `name`, that writes `rows` in the order of their numbers. The keys
+    /// that the report shows are those of the stage that stored them.
+    pub fn run_numbered(mut self, name: &str, rows: &Dataset<u64, RowBytes>) -> Result<R::Outcome> {
+        if let Some(labels) = &mut self.labels {
+            labels.is_before_last = true;
+        }
+        let job = self.runner.job(name);
+        if let Some(partitions) = self.sorting_partitions() {
+            let rows = job.map(rows, |(number, row), out| {
+                self.sort_into(partitions, &number.to_be_bytes(), row, out);
+            });
+            return self.run(rows.map_only());
+        }
+        let rows = job.map(rows, |(number, row), out| out.emit(number, row));
+        self.run_shuffled::<u64>(rows.total_order())
+    }
+
+    /// In one process, the shuffle that takes rows to their directories can sort them too.
+    fn sorting_partitions(&self) -> Option<&PartitionedOutput<(), RowBytes>> {
+        self.partitions.as_ref().filter(|_| self.runner.job("").backend.is_local())
+    }
+
+    #[inline]
+    fn sort_into(
+        &self,
+        partitions: &PartitionedOutput<(), RowBytes>,
+        key: &[u8],
+        row: &[u8],
+        out: &mut Emitter<'_, (), RowBytes>,
+    ) {
+        let (values, row) = self.output.partition_values(row);
+        out.sort_into_partition(partitions, values, key, &row);
+    }
+
+    fn run_shuffled<'j, K: SortKey>(
         &'j self,
         rows: Mapped<'j, K, RowBytes, Shuffled>,
     ) -> Result<R::Outcome> {
@@ -93,15 +139,5 @@ impl<'a, R: Runner> TableWriter<'a, R> {
                 self.emit(row, out);
             }
         }))
-    }
-
-    /// Runs a last stage, called `name`, that writes `rows` in the order of their numbers. The keys
-    /// that the report shows are those of the stage that stored them.
-    pub fn run_numbered(mut self, name: &str, rows: &Dataset<u64, RowBytes>) -> Result<R::Outcome> {
-        if let Some(labels) = &mut self.labels {
-            labels.is_before_last = true;
-        }
-        let job = self.runner.job(name).map(rows, |(number, row), out| out.emit(number, row));
-        self.run_sorted::<u64>(job.total_order())
     }
 }

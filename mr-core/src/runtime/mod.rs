@@ -156,16 +156,16 @@ impl Runtime {
 
     /// Calls `work` on every item, with state that each of up to `workers` threads makes once. A
     /// worker of [`Self::parallel`] may call it: threads that are idle or [`help`](Self::help) join in.
-    pub fn for_each<T: Send, S: Default>(
+    /// `items` are taken under a lock, so any that take work to make count it as [serial](Self::serial).
+    pub fn for_each<T, S: Default>(
         &self,
         workers: usize,
-        items: impl Iterator<Item = T>,
+        items: impl Iterator<Item = T> + Send,
         work: impl Fn(&mut S, T) -> Result<()> + Sync,
     ) -> Result<()> {
-        // They are listed first, so that no work is done under the lock.
-        let items: Vec<T> = items.collect();
-        let workers = workers.min(self.budget.threads).min(items.len());
-        let (items, failure) = (Mutex::new(items.into_iter()), OnceLock::new());
+        let workers =
+            workers.min(self.budget.threads).min(items.size_hint().1.unwrap_or(usize::MAX));
+        let (items, failure) = (Mutex::new(items.fuse()), OnceLock::new());
         let next = || items.lock().next().filter(|_| failure.get().is_none());
         let run = || {
             let mut state = S::default();

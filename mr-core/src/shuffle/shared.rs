@@ -235,9 +235,10 @@ impl<'j> Shuffle<'j> {
         };
         let has_several = segments.len() > 1;
         let writer = RunWriter::new(&self.runtime, &self.order, &self.files, segments)?;
+        let mut ranges = sorted.ranges();
         self.runtime.for_each(
             sorted.threads,
-            sorted.ranges().enumerate(),
+            std::iter::from_fn(|| self.runtime.serial.time(|| ranges.next())).enumerate(),
             |(batch, buffers): &mut (SortedBatch, WriteBuffers), (number, range)| {
                 let mut origins = Origins::default();
                 sorted.load(&range?, batch, has_several.then_some(&mut origins), |_| {})?;

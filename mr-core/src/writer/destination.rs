@@ -12,7 +12,6 @@ use super::ordered::Outlet;
 use super::parts::{ErasedFormat, Parts};
 use super::records::{DescribeKey, Plain, mark_group};
 use super::sink::Sink;
-use crate::prefetch::prefetch_to_write;
 
 /// An [`OutputFormat`] of which only the types of the records are known.
 pub(crate) trait Destination<K: Writable, V: Writable>: ErasedFormat {
@@ -133,8 +132,6 @@ impl<K: Writable, V: Writable, D: Destination<K, V>> Sink<K, V> for PieceSink<'_
             self.unused_mark = None;
         }
         self.format.encode(key, value, &mut self.outlet.piece.bytes)?;
-        // The buffer is often in the cache of the thread that last wrote it out.
-        prefetch_to_write(self.outlet.piece.bytes.as_ptr_range().end.wrapping_add(1024));
         self.outlet.end_record()
     }
 

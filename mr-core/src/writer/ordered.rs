@@ -14,6 +14,7 @@ use mr_io::output::{Piece, PieceWriter};
 use mr_io::serial::SerialTime;
 use mr_io::{Error, ErrorKind, Place, Result};
 
+use crate::prefetch::prefetch_to_write;
 use crate::runtime::{Signal, Step, Wait};
 use crate::sync::Mutex;
 
@@ -236,6 +237,8 @@ impl<Id: Clone + PartialEq> Outlet<'_, '_, Id> {
     /// Is called after each record that was appended to `piece`.
     #[inline(always)]
     pub fn end_record(&mut self) -> Result<()> {
+        // The buffer is often in the cache of the thread that last wrote it out.
+        prefetch_to_write(self.piece.bytes.as_ptr_range().end.wrapping_add(1024));
         let (morsel, piece) = self.position;
         if self.piece.bytes.len() < self.piece_size {
             Ok(())

@@ -7,6 +7,7 @@ use mr_io::Result;
 use mr_io::input::{
     InputFormat, Located, Overhead, ReadLimits, Source, Split, TextBatch, TextReader,
 };
+use mr_io::internal::text::Cut;
 use mr_io::internal::text::Framing;
 
 use super::json::{self, Names};
@@ -48,11 +49,10 @@ pub enum FieldReader {
 }
 
 impl FieldReader {
-    /// A split that `is_exact` starts and ends between the rows of a plain file.
     pub fn of_text(
         table: &TextTable,
         layout: Arc<FileLayout>,
-        (split, is_exact): (&Split, bool),
+        (split, cut): (&Split, Cut),
         limits: ReadLimits,
         row_cost: usize,
     ) -> Result<Self> {
@@ -60,7 +60,7 @@ impl FieldReader {
         let rows = MAX_GROWTH / (row_cost + layout.constants_len()).max(1);
         let batch_size = rows.max(1).saturating_mul(layout.shortest_row()).min(TEXT_BATCH);
         let limits = ReadLimits { batch_size: batch_size.min(limits.batch_size), ..limits };
-        Ok(FieldReader::Text(table.open_split(split, limits, is_exact)?.into(), layout))
+        Ok(FieldReader::Text(table.open_split(split, limits, cut)?.into(), layout))
     }
 
     pub fn skipped_lines(&self) -> u64 {
@@ -149,7 +149,13 @@ impl FieldInput {
             }
             Files::Text(table) => {
                 let layout = table.layout(&split.source, &self.table.schema, &self.table.spellings);
-                FieldReader::of_text(table, layout.into(), (split, false), limits, row_cost)?
+                FieldReader::of_text(
+                    table,
+                    layout.into(),
+                    (split, Cut::Anywhere),
+                    limits,
+                    row_cost,
+                )?
             }
         })
     }

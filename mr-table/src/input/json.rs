@@ -258,7 +258,7 @@ pub fn parse<'a>(
     batch: &'a TextBatch,
     rows: &mut impl RowSink<'a>,
 ) -> Result<()> {
-    let found = vec![std::cell::Cell::new(""); wanted.names.len()];
+    let found = vec![""; wanted.names.len()];
     usual_lines::read(table, batch, &mut Parser { layout, wanted, slots, are_all, found, rows })
 }
 
@@ -269,7 +269,7 @@ struct Parser<'a, 'p, R> {
     slots: &'p [usize],
     are_all: bool,
     /// The value of each wanted field of one line. It is empty where the line has none.
-    found: Vec<std::cell::Cell<&'a str>>,
+    found: Vec<&'a str>,
     rows: &'p mut R,
 }
 
@@ -281,7 +281,7 @@ impl<'a, R: RowSink<'a>> Parser<'a, '_, R> {
             offset,
             Some(line.as_bytes()),
             #[inline(always)]
-            |column| match found[slots[column]].get() {
+            |column| match found[slots[column]] {
                 "" => layout.absent(column),
                 json => Field::Json(json),
             },
@@ -297,14 +297,15 @@ impl<'a, R: RowSink<'a>> LineSink<'a> for Parser<'a, '_, R> {
         line: &'a str,
         fields: impl Iterator<Item = (usize, &'a str)>,
     ) -> Result<()> {
-        fields.for_each(|(at, json)| self.found[at].set(json));
+        fields.for_each(|(at, json)| self.found[at] = json);
         self.add_found(offset, line)
     }
 
     #[inline(never)]
     fn add_other(&mut self, offset: u64, line: Result<(&'a str, &'a [u8])>) -> Result<bool> {
         let read = line.and_then(|(line, rest)| {
-            let found = find_fields(line, rest, &self.layout.spellings, self.wanted, &self.found);
+            let found =
+                find_fields(line, rest, &self.layout.spellings, self.wanted, &mut self.found);
             Ok((line, found.map_err(|cause| bad_json(line, &cause))?))
         });
         match read {
@@ -332,24 +333,24 @@ fn find_fields<'a>(
     rest: &[u8],
     spellings: &ColumnNames,
     wanted: &Names,
-    found: &[std::cell::Cell<&'a str>],
+    found: &mut [&'a str],
 ) -> serde_json::Result<bool> {
     let (mut likely, mut has_others) = (0, false);
-    found.iter().for_each(|slot| slot.set(""));
+    found.fill("");
     for_each_field(
         line,
         rest,
         #[inline(always)]
         |name, json| {
             if let Some(at) = wanted.find(name, likely) {
-                found[at].set(json);
+                found[at] = json;
                 likely = at + 1;
             } else {
                 has_others = true;
             }
         },
     )?;
-    if has_others && found.iter().any(|slot| slot.get().is_empty()) {
+    if has_others && found.iter().any(|slot| slot.is_empty()) {
         find_other_spellings(line, rest, spellings, wanted, found);
     }
     Ok(has_others)
@@ -362,14 +363,14 @@ fn find_other_spellings<'a>(
     rest: &[u8],
     spellings: &ColumnNames,
     wanted: &Names,
-    found: &[std::cell::Cell<&'a str>],
+    found: &mut [&'a str],
 ) {
     // The first look has the error of a line that is no JSON.
     _ = for_each_field(line, rest, |name, json| {
         let name = String::from_utf8_lossy(name);
-        let slot = wanted.find(spellings.column_name(&name).as_bytes(), 0).map(|at| &found[at]);
-        if let Some(slot) = slot.filter(|slot| slot.get().is_empty()) {
-            slot.set(json);
+        let slot = wanted.find(spellings.column_name(&name).as_bytes(), 0).map(|at| &mut found[at]);
+        if let Some(slot) = slot.filter(|slot| slot.is_empty()) {
+            *slot = json;
         }
     });
 }

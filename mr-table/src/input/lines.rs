@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use mr_io::input::{ReadLimits, Source, Split};
+use mr_io::internal::text::Cut;
 use mr_io::{Error, ErrorKind, Result, lender};
 
 use super::KeyedInput;
@@ -126,7 +127,7 @@ impl LineInput {
     pub fn open(&self, source: &Arc<Source>) -> Result<(Stretch, u64)> {
         let (table, text) = (&self.rows.fields.table, self.text());
         if !text.files.is_plain(source)? {
-            return Err(unusual("a file is compressed, or not in UTF-8"));
+            return Err(declined("a file is compressed, or not in UTF-8"));
         }
         let layout = Arc::new(text.layout(source, &table.schema, &table.spellings));
         let skipped_lines = layout.skipped_lines();
@@ -163,8 +164,13 @@ impl LineInput {
 
         let (KeyedInput { fields, writer, row_cost, .. }, split) = (&self.rows, &stretch.split);
         let layout = Arc::clone(&stretch.layout);
-        let mut reader =
-            FieldReader::of_text(self.text(), layout, (split, true), limits, *row_cost)?;
+        let mut reader = FieldReader::of_text(
+            self.text(),
+            layout,
+            (split, Cut::BetweenRecords),
+            limits,
+            *row_cost,
+        )?;
         while fields.fill(&mut reader, batch)? {
             let text = batch.text();
             // A BOM counts as a part of the first row, and so cannot tell where the bytes start.
@@ -187,7 +193,7 @@ impl LineInput {
         }
         match u32::try_from(split.length + made.len() as u64) {
             Ok(_) => Ok(()),
-            Err(_) => Err(unusual("the rows are too long")),
+            Err(_) => Err(declined("the rows are too long")),
         }
     }
 }
@@ -237,7 +243,7 @@ impl KeyCells {
     ) -> Result<()> {
         if !part.write(field, scratch, &mut self.bytes)? {
             self.are_integers = false;
-            return Err(unusual("a cell is no integer"));
+            return Err(declined("a cell is no integer"));
         }
         self.add_null(0);
         self.numbers.push(0);
@@ -277,7 +283,7 @@ impl<'a> RowSink<'a> for Sink<'_> {
             cells.add(part, field(part.address.index), &mut self.scratch)?;
         }
         if !self.scratch.spelling.is_empty() {
-            return Err(unusual("a key is not in its usual spelling"));
+            return Err(declined("a key is not in its usual spelling"));
         }
         let is_lent =
             |row: &&[u8]| self.writer.lends() && self.addresses.contains(&row.as_ptr().addr());
@@ -298,7 +304,8 @@ impl<'a> RowSink<'a> for Sink<'_> {
     }
 }
 
+/// Ends a job's attempt as columns, and leaves it to the shuffle.
 #[cold]
-fn unusual(reason: &str) -> Error {
+pub fn declined(reason: &str) -> Error {
     Error::new(ErrorKind::Limit, reason.to_owned())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mr_io::input::{Paths, ReadLimits, Source, Split, TextBatch, TextOptions, TextReader};
 use mr_io::internal::rows::Dialect;
-use mr_io::internal::text::{Framing, TextFiles, misconfigured};
+use mr_io::internal::text::{Cut, Framing, TextFiles, misconfigured};
 use mr_io::{Result, hive};
 
 use super::headers::{self, Header, HeaderReader};
@@ -166,17 +166,8 @@ impl TextTable {
         self.headers.get(source.path()).and_then(|it| it.head.separator)
     }
 
-    /// A split that `is_exact` starts and ends between the rows of a plain file.
-    pub fn open_split(
-        &self,
-        split: &Split,
-        limits: ReadLimits,
-        is_exact: bool,
-    ) -> Result<TextReader> {
-        Ok(self
-            .files
-            .open_as(split, limits, is_exact)?
-            .separated_by(self.own_separator(&split.source)))
+    pub fn open_split(&self, split: &Split, limits: ReadLimits, cut: Cut) -> Result<TextReader> {
+        Ok(self.files.open_as(split, limits, cut)?.separated_by(self.own_separator(&split.source)))
     }
 
     /// A column of type `ty`, unless directories give it.
@@ -192,7 +183,7 @@ impl TextTable {
         mut look: impl FnMut(&Split, &TextBatch) -> Result<bool>,
     ) -> Result<()> {
         let (split, mut batch) = (Split::whole(source), TextBatch::default());
-        let mut reader = self.open_split(&split, self.limits, false)?;
+        let mut reader = self.open_split(&split, self.limits, Cut::Anywhere)?;
         while self.files.fill(&mut reader, &mut batch)? && look(&split, &batch)? {}
         Ok(())
     }

@@ -19,8 +19,9 @@ const LEAST_MATCH: usize = 32;
 /// Learning stops if so many bytes, from so many records, have been added and none was seen again.
 const TRIAL_BYTES: usize = 1 << 20;
 const TRIAL_RECORDS: usize = 16;
-/// It also stops once so many records in a row have added nothing.
+/// It also stops once so many records in a row have added nothing. A long one counts as several.
 const QUIET_RECORDS: usize = 4096;
+const USUAL_RECORD: usize = 1 << 10;
 
 pub(crate) struct Dictionary {
     /// It only grows, so what refers to it stays valid.
@@ -66,12 +67,14 @@ impl Dictionary {
         let (mut recurring, mut records_added, mut quiet) = (0, 0, 0);
         for record in records.filter(|record| record.len() >= LONG_STRING) {
             let matches: Vec<_> = self.matches(record).collect();
-            let of_new_strings = matches.iter().filter(|found| found.in_dictionary >= old_len);
-            recurring += of_new_strings.map(|found| found.len).sum::<usize>();
+            // Short matches are common in a frame of many rows, and LZ4 finds as good ones.
+            let counts =
+                |found: &&Match| found.in_dictionary >= old_len && found.len >= LONG_STRING;
+            recurring += matches.iter().filter(counts).map(|found| found.len).sum::<usize>();
             if self.add_unmatched(record, &matches, size) {
                 (records_added, quiet) = (records_added + 1, 0);
             } else {
-                quiet += 1;
+                quiet += record.len().div_ceil(USUAL_RECORD);
             }
             let has_had_trial =
                 self.bytes.len() - old_len >= TRIAL_BYTES && records_added >= TRIAL_RECORDS;
@@ -205,6 +208,17 @@ mod tests {
         let sample = || strings.iter().cycle().take(110).map(Vec::as_slice);
         assert!(!Dictionary::default().learn(sample(), 1, 1 << 20));
         assert!(Dictionary::default().learn(sample(), 8, 1 << 20));
+    }
+
+    #[test]
+    fn frames_of_many_rows_that_share_short_cells_are_not_learned() {
+        let (cells, mut random) = (random_strings(50, 60), fastrand::Rng::with_seed(1));
+        let mut row = || [&cells[random.usize(..50)][..], &random.u64(..).to_le_bytes()].concat();
+        let frames: Vec<Vec<u8>> =
+            (0..100).map(|_| (0..1000).flat_map(|_| row()).collect()).collect();
+        let mut frames = frames.iter().map(Vec::as_slice);
+        assert!(!Dictionary::default().learn(frames.by_ref(), 8, 16 << 20));
+        assert!(frames.count() > 50);
     }
 
     #[test]

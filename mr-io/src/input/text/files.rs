@@ -14,6 +14,14 @@ use crate::input::content::{encoding_for, is_sequential};
 use crate::input::{Located, Paths, ReadLimits, Source, Split};
 use crate::{Error, ErrorKind, Place, Result};
 
+/// Where a split starts and ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cut {
+    Anywhere,
+    /// Only that of a plain file can.
+    BetweenRecords,
+}
+
 /// Settings for any format of text, as a command line collects them.
 ///
 /// A format's `options` method takes those that are set, and ignores those it has no use for.
@@ -214,11 +222,12 @@ impl TextFiles {
     }
 
     pub fn open(&self, split: &Split, limits: ReadLimits) -> Result<TextReader> {
-        self.open_as(split, limits, self.records_per_task.is_some())
+        let cut = self.records_per_task.map_or(Cut::Anywhere, |_| Cut::BetweenRecords);
+        self.open_as(split, limits, cut)
     }
 
-    /// A split that `is_exact` is of a plain file, and starts and ends between records.
-    pub fn open_as(&self, split: &Split, limits: ReadLimits, is_exact: bool) -> Result<TextReader> {
+    pub fn open_as(&self, split: &Split, limits: ReadLimits, cut: Cut) -> Result<TextReader> {
+        let is_exact = cut == Cut::BetweenRecords;
         // Only a plain file is cut.
         let is_whole = split.start == 0 && split.length == split.source.size() && !is_exact;
         let mut bytes = match is_whole {

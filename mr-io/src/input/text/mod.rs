@@ -15,7 +15,7 @@ pub(super) use batch::{after_boms, line_end};
 #[cfg(feature = "table")]
 pub use files::Sample;
 pub use files::TextOptions;
-pub use files::{TextFiles, misconfigured};
+pub use files::{Cut, TextFiles, misconfigured};
 pub(super) use files::{read_as_text, text_settings};
 pub use framing::{End, Framing};
 #[cfg(feature = "csv")]

@@ -129,6 +129,18 @@ impl ChunkReader {
         Ok(Some(header.entries))
     }
 
+    pub fn next_page(&self) -> Address {
+        self.next_page
+    }
+
+    /// Before any read, goes to a [page](Self::next_page) that comes after so many `entries`.
+    pub fn skip_to(&mut self, file: &File, page: Address, entries: usize) -> Result<()> {
+        // This finds any dictionary.
+        while self.skip_page(file, 0)?.is_some() {}
+        (self.next_page, self.left) = (page, self.left - entries as u64);
+        Ok(())
+    }
+
     /// Adds to `out` at least one entry, and at most `count` or about `bytes`. Its buffers stay
     /// within `limit` bytes.
     pub fn read(

@@ -13,7 +13,7 @@ use super::cast::Cast;
 use super::chunk::ChunkReader;
 use super::files::in_file;
 use super::footer::Footer;
-use super::pages::{File, Room, Sizes, Stop};
+use super::pages::{Address, File, Room, Sizes, Stop};
 use super::step::{STEP, Step, StepRoom, StepValues, StoredCells};
 use super::{ParquetBatch, ParquetTableInput};
 use crate::parquet::word::NumberKind;
@@ -47,6 +47,14 @@ pub struct ChunkProfile {
     pub is_coded: bool,
     /// Its bytes once they are decompressed.
     pub size: u64,
+}
+
+/// Where a page of a column chunk starts. By default it is the first.
+#[derive(Clone, Copy, Default)]
+pub struct PageStart {
+    /// Its first row, counted in its row group.
+    pub row: usize,
+    address: Address,
 }
 
 impl<'g> StoredRowGroup<'g> {
@@ -144,17 +152,18 @@ impl<'g> StoredRowGroup<'g> {
         }
     }
 
-    /// The first row of each page of `column`. One that is nested has none to start at.
-    pub fn page_starts(&self, column: &Column) -> Result<Vec<usize>> {
+    /// The pages of `column`. One that is nested has none to start at.
+    pub fn page_starts(&self, column: &Column) -> Result<Vec<PageStart>> {
         let Some((from, chunk)) = self.flat_chunk(column) else { return Ok(Vec::new()) };
         let find = || {
             let (file, mut reader) = (self.file()?, ChunkReader::new(chunk, from, column, SIZES));
             let (mut starts, mut row) = (Vec::new(), 0);
             while !reader.is_done()
+                && let address = reader.next_page()
                 && let Some(entries) =
                     reader.skip_page(&file, usize::MAX).map_err(|it| reader.in_column(it))?
             {
-                starts.push(row);
+                starts.push(PageStart { row, address });
                 row += entries;
             }
             Ok(starts)
@@ -166,18 +175,24 @@ impl<'g> StoredRowGroup<'g> {
         Ok(File::new(self.source.open()?, self.source.size()))
     }
 
-    /// Gives `visit` these `rows` of `column`, a step at a time. A level of 0 is a null.
+    /// Gives `visit` these `rows` of `column`, a step at a time. They start in `page` or later.
+    /// A level of 0 is a null.
     pub fn read(
         &self,
         column: &Column,
+        page: PageStart,
         rows: Range<usize>,
         limits: ReadLimits,
         visit: &mut dyn FnMut(Step) -> Result<()>,
     ) -> Result<()> {
         let read = match self.flat_chunk(column) {
-            Some((from, chunk)) => {
-                self.read_chunk(ChunkReader::new(chunk, from, column, SIZES), rows, limits, visit)
-            }
+            Some((from, chunk)) => self.read_chunk(
+                ChunkReader::new(chunk, from, column, SIZES),
+                page,
+                rows,
+                limits,
+                visit,
+            ),
             None => self.read_rows(column, rows, limits, visit),
         };
         read.map_err(|error| match error.kind() {
@@ -189,11 +204,15 @@ impl<'g> StoredRowGroup<'g> {
     fn read_chunk(
         &self,
         mut reader: ChunkReader,
+        page: PageStart,
         rows: Range<usize>,
         limits: ReadLimits,
         visit: &mut dyn FnMut(Step) -> Result<()>,
     ) -> Result<()> {
-        let (file, mut room, mut row) = (self.file()?, StepRoom::new(), 0);
+        let (file, mut room, mut row) = (self.file()?, StepRoom::new(), page.row);
+        if page.row > 0 {
+            reader.skip_to(&file, page.address, page.row).map_err(|it| reader.in_column(it))?;
+        }
         while row < rows.start
             && let Some(entries) =
                 reader.skip_page(&file, rows.start - row).map_err(|it| reader.in_column(it))?

@@ -4,9 +4,10 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use mr_io::input::{Located, Paths, ReadLimits, Source, Split};
+use mr_io::internal::lock;
 use mr_io::{Error, ErrorKind, InputFormat, Result, hive};
 
 use super::ParquetReader;
@@ -72,12 +73,12 @@ impl<R: FromRow> ParquetInput<R> {
             return Err(in_file(&files.sources[0], Error::new(ErrorKind::Config, message)));
         }
         let plan = Arc::new(Plan { files, schemas });
-        *self.plan.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&plan));
+        *lock(&self.plan) = Some(Arc::clone(&plan));
         Ok(plan)
     }
 
     fn plan(&self) -> Result<Arc<Plan>> {
-        let made = self.plan.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let made = lock(&self.plan).clone();
         made.map_or_else(|| self.make_plan(), Ok)
     }
 }

@@ -43,7 +43,7 @@ mod vector;
 
 pub use batch::ParquetBatch;
 pub use cells::CellBatch;
-pub use column::{ChunkProfile, StoredRowGroup};
+pub use column::{ChunkProfile, PageStart, StoredRowGroup};
 pub use derived::ParquetInput;
 pub use reader::ParquetReader;
 pub use step::{Step, StepValues, StoredCells};

@@ -10,7 +10,7 @@ use super::element::{literal_tag, write_copies, write_literal};
 use crate::parquet::buffer::Buffer;
 use crate::parquet::thrift::write_varint;
 
-const STRETCH: usize = u64::BITS as usize;
+const STEP: usize = u64::BITS as usize;
 const TABLE_BITS: u32 = 15;
 /// A match of four bytes saves too little to be worth a slot, so five are hashed.
 const HASHED_BYTES: u32 = 5;
@@ -19,7 +19,7 @@ const VECTOR: usize = 16;
 const MAX_SKIP: usize = 2048;
 
 /// A window's bytes, and room after them. With a fixed size, a position of 16 bits needs no check.
-type Window = [u8; WINDOW + 2 * STRETCH];
+type Window = [u8; WINDOW + 2 * STEP];
 /// The latest position of each hash.
 type Table = [u16; 1 << TABLE_BITS];
 
@@ -59,8 +59,8 @@ fn compress_window(
     mut at: usize,
 ) -> usize {
     // An empty slot names position 0, which must be before any that is looked up.
-    let (mut done, mut next, mut candidates) = (0, 1, [0; STRETCH]);
-    while next + STRETCH + VECTOR <= len {
+    let (mut done, mut next, mut candidates) = (0, 1, [0; STEP]);
+    while next + STEP + VECTOR <= len {
         let first = usize::from(next as u16);
         let mut matches = look_up(window, first, table, &mut candidates);
         while matches != 0 {
@@ -75,31 +75,26 @@ fn compress_window(
             at = write_gap(&window[done..], start - done, room, at);
             at = write_copies((position - earlier) as u16, end - start, room, at);
             done = end;
-            if done - first >= STRETCH {
+            if done - first >= STEP {
                 break;
             }
             matches &= u64::MAX << (done - first);
         }
-        next = match (first + STRETCH).checked_sub(done) {
-            Some(unmatched) => first + STRETCH + (unmatched / STRETCH * VECTOR).min(MAX_SKIP),
+        next = match (first + STEP).checked_sub(done) {
+            Some(unmatched) => first + STEP + (unmatched / STEP * VECTOR).min(MAX_SKIP),
             None => done,
         };
     }
     write_literal(&window[done..len], room, at)
 }
 
-/// Enters a stretch into the table. Returns a bit for each even position whose first four bytes are
+/// Enters a step into the table. Returns a bit for each even position whose first four bytes are
 /// those at its candidate.
 #[inline(always)]
-fn look_up(
-    window: &Window,
-    first: usize,
-    table: &mut Table,
-    candidates: &mut [u16; STRETCH],
-) -> u64 {
+fn look_up(window: &Window, first: usize, table: &mut Table, candidates: &mut [u16; STEP]) -> u64 {
     let word = |at: usize| u64::from_le_bytes(chunk(window, at));
     let mut matches = 0_u64;
-    for pair in 0..STRETCH / 2 {
+    for pair in 0..STEP / 2 {
         let position = first + 2 * pair;
         let bytes = word(position);
         let candidate = std::mem::replace(&mut table[hash(bytes)], position as u16);

@@ -1,7 +1,7 @@
 //! Decompresses a block that is all in memory.
 //!
 //! Each element tells where the next one starts, and waiting for that would take most of the time.
-//! So the answer is first worked out for every byte of a *stretch*, many bytes at a time.
+//! So the answer is first worked out for every byte of a *step*, many bytes at a time.
 
 use std::hint::select_unpredictable;
 use std::io;
@@ -13,11 +13,11 @@ const PIECE: usize = 32;
 /// The same for any copy that does not repeat itself.
 const LONG_PIECE: usize = 64;
 
-/// A short element that starts in a stretch ends at a position that fits a byte.
-const STRETCH: usize = 208;
+/// A short element that starts in a step ends at a position that fits a byte.
+const STEP: usize = 208;
 const POSITIONS: usize = 1 << u8::BITS;
 
-/// A stretch, and as much more as lets any position be read with no check.
+/// A step, and as much more as lets any position be read with no check.
 type Window = [u8; POSITIONS + PIECE];
 
 /// What a tag says, in a form that serves literals and copies alike.
@@ -55,9 +55,9 @@ pub fn decompress(mut input: &[u8], out: &mut [u8]) -> io::Result<usize> {
     while let Some(window) = input.first_chunk() {
         find_ends(window, &mut ends);
         let mut read = 0;
-        while read < STRETCH {
+        while read < STEP {
             (read, written) = short_elements((window, &ends, read as u8), out, written);
-            if read < STRETCH {
+            if read < STEP {
                 let mut rest = &input[read..];
                 written = any_element(&mut rest, out, written)?;
                 read = input.len() - rest.len();
@@ -108,17 +108,17 @@ fn copy(out: &mut [u8], from: usize, mut to: usize, len: usize) {
     }
 }
 
-/// For each byte of the stretch, where a short element that had it as its tag would end.
+/// For each byte of the step, where a short element that had it as its tag would end.
 #[inline(always)]
 fn find_ends(window: &Window, ends: &mut [u8; POSITIONS]) {
-    for position in 0..STRETCH {
+    for position in 0..STEP {
         let (kind, bits) = (window[position] & 3, window[position] >> 2);
         let size = if usize::from(kind) == LITERAL { bits % PIECE as u8 + 2 } else { kind + 1 };
         ends[position] = position as u8 + size;
     }
 }
 
-/// Decodes from `read` to the end of the stretch, or up to an element that is long, repeats itself,
+/// Decodes from `read` to the end of the step, or up to an element that is long, repeats itself,
 /// is wrong, or is near the end of `out`. Returns how much is then read and written.
 #[inline(never)]
 fn short_elements(
@@ -127,7 +127,7 @@ fn short_elements(
     mut written: usize,
 ) -> (usize, usize) {
     let Some(last_written) = out.len().checked_sub(PIECE) else { return (read.into(), written) };
-    while usize::from(read) < STRETCH && written <= last_written {
+    while usize::from(read) < STEP && written <= last_written {
         let [tag, literal @ ..]: &[u8; 1 + PIECE] =
             window[read.into()..].first_chunk().expect("the window has room");
         let Tag { len, mask, high } = TAGS[usize::from(*tag)];

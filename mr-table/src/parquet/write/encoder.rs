@@ -46,6 +46,11 @@ impl Encoder {
         encoder.chunk_writer().map(|_| encoder)
     }
 
+    /// Whether a few threads encode as fast as one can write a file.
+    pub fn is_fast(&self) -> bool {
+        matches!(self.codec, None | Some(Codec::Snappy | Codec::Lz4))
+    }
+
     /// What one thread needs to encode.
     pub fn chunk_writer(&self) -> Result<ChunkWriter> {
         ChunkWriter::new(self.codec, self.allows_delta)

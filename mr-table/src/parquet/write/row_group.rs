@@ -1,8 +1,9 @@
 //! Transposes a block of rows into the columns of a row group, and encodes them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use mr_io::Result;
+use mr_io::internal::lock;
 use mr_io::output::Block;
 
 use super::chunk::Chunk;
@@ -43,10 +44,6 @@ impl Spares {
         pages.clear();
         lock(&self.pages).extend(self.are_kept.then_some(pages));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The result depends on the rows alone, and not on the parts in which the block has them.

@@ -94,15 +94,16 @@ impl StagedLeaf {
                 let least = *least;
                 offsets.extend(cells.map(|(bytes, _)| u64::from_le_bytes(array(bytes)) ^ least));
             }
-            Values::Other(StagedCells { bytes: all, ends }) => {
-                let (start, size) = (all.len(), cells.clone().map(|(_, len)| len).sum());
-                let (room, mut at) = (all.room(size), 0);
-                ends.extend(cells.map(|(bytes, len)| {
-                    copy_short::<64>(bytes, len, &mut room[at..]);
-                    at += len;
-                    (start + at) as u32
-                }));
-                all.advance(size);
+            Values::Other(staged) => {
+                let lengths = cells.clone().map(|(_, len)| len);
+                // No length has a higher bit than the bound.
+                let (size, bound) =
+                    lengths.fold((0, 0), |(sum, bits), len| (sum + len, bits | len));
+                match bound {
+                    ..16 => staged.add::<16>(cells, size),
+                    16..32 => staged.add::<32>(cells, size),
+                    _ => staged.add::<64>(cells, size),
+                }
             }
         }
     }
@@ -131,6 +132,26 @@ impl StagedLeaf {
                 writer.write(descriptor, leaf, levels, ColumnValues::<u8, _>::Cells(cells), out)
             }
         }
+    }
+}
+
+impl StagedCells {
+    /// Adds cells of `size` bytes in all. Those of up to `SHORT` take no branch.
+    #[inline(always)]
+    fn add<'a, const SHORT: usize>(
+        &mut self,
+        cells: impl ExactSizeIterator<Item = (&'a [u8], usize)>,
+        size: usize,
+    ) {
+        let (start, first) = (self.bytes.len(), self.ends.len());
+        self.ends.resize(first + cells.len(), 0);
+        let (room, mut at) = (self.bytes.room(size), 0);
+        for (end, (bytes, len)) in self.ends[first..].iter_mut().zip(cells) {
+            copy_short::<SHORT>(bytes, len, &mut room[at..]);
+            at += len;
+            *end = (start + at) as u32;
+        }
+        self.bytes.advance(size);
     }
 }
 
