@@ -7,7 +7,9 @@ from .peers import KEYWORD, tables
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
-Layout = Literal["plain", "gzip", "zstd", "small-files", "shards", "parquet", "csv", "jsonl"]
+Layout = Literal[
+    "plain", "gzip", "zstd", "small-files", "shards", "sorted-shards", "parquet", "csv", "jsonl"
+]
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Case:
     """More arguments for mr."""
     budget: int | None = None
     """The bytes of memory that every engine is given."""
+    limits_peers: bool = True
+    """If not, only mr is given it."""
     may_exceed: bool = False
     """Whether a peer goes on when it is far past that."""
     rivals: tuple[str, ...] = PEERS
@@ -215,6 +219,16 @@ TABLES = [
         budget=128 * MIB,
         rivals=("mr-no-limit",),
         target=Target(1 / 1.4),
+    ),
+    replace(
+        LINEITEM,
+        name="merge-lineitem/128M",
+        data=Data("lineitem", layout="sorted-shards"),
+        flags="--by l_partkey",
+        order=("l_partkey",),
+        budget=128 * MIB,
+        limits_peers=False,
+        target=TWICE_AS_FAST,
     ),
     Case(
         "timelines",

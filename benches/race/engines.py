@@ -88,7 +88,10 @@ def plans(engine: str, case: Case, source: Input, setup: Setup) -> list[Plan]:
             ways = [version, f"{version} serial".strip()] if case.by_processor else [version]
             return [peer("duckdb", mode, case, source, setup) for mode in ways]
         case "duckdb" | "polars" | "clickhouse" | "datafusion":
-            ways = modes(engine, job, case.suffix, table_of(case), has_budget=bool(case.budget))
+            has_budget = bool(case.budget) and case.limits_peers
+            ways = modes(engine, job, case.suffix, table_of(case), has_budget=has_budget)
+            if case.data.layout == "sorted-shards" and engine in ("polars", "datafusion"):
+                ways = [*ways, "merge"]
             return [peer(engine, mode, case, source, setup) for mode in ways]
         case "sort" if job in SORT_KEYS and case.data.layout == "plain" and case.suffix == ".txt":
             memory = f"{case.budget}b" if case.budget else "50%"
@@ -122,6 +125,8 @@ def mr(case: Case, flags: str, source: Input, setup: Setup) -> Plan:
 
 
 def peer(engine: str, mode: str, case: Case, source: Input, setup: Setup) -> Plan:
+    if not case.limits_peers:
+        case = replace(case, budget=None)
     task = Task(
         engine=engine,
         job=case.query or case.job,

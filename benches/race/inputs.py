@@ -53,6 +53,9 @@ def prepare(data: Data, scale: float, mr: Path, cache: Path) -> Input:
                 whole = prepare(Data("lineitem"), scale, mr, cache).path
                 keys, others = SORT_TPCH[data.shape]
                 parquet.project(whole, keys + others, made / "lineitem.parquet")
+            elif data.layout == "sorted-shards":
+                whole = prepare(Data("lineitem"), scale, mr, cache).path
+                parquet.sorted_shards(whole, made / "lineitem")
             elif data.workload == "lineitem":
                 parquet.tpch("lineitem", scale, made)
             elif data.workload == "events":

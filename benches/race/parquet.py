@@ -31,6 +31,16 @@ def project(table: Path, columns: tuple[str, ...], output: Path) -> None:
         connection.execute(f"COPY ({query}) TO {literal(str(output))}")
 
 
+def sorted_shards(lineitem: Path, directory: Path) -> None:
+    """Eight files by `l_partkey`, each with some rows of every part."""
+    directory.mkdir()
+    with connect() as connection:
+        for shard in range(8):
+            rows = f"FROM {literal(str(lineitem))} WHERE hash(l_orderkey) % 8 = {shard}"
+            file = literal(str(directory / f"{shard}.parquet"))
+            connection.execute(f"COPY ({rows} ORDER BY l_partkey) TO {file}")
+
+
 def events(scale: float, directory: Path) -> None:
     """A shop's clickstream in order of time: 22 columns, and no two events at the same instant."""
     users, path = max(1, round(USERS * scale)), directory / "events.parquet"

@@ -18,7 +18,8 @@ fn split(directory: &OsStr) -> Option<(&[u8], &[u8])> {
     Some((&bytes[..at], &bytes[at + 1..]))
 }
 
-pub(crate) fn is_partition(directory: &OsStr) -> bool {
+/// Whether a directory of this name gives a column.
+pub fn is_partition(directory: &OsStr) -> bool {
     split(directory).is_some()
 }
 

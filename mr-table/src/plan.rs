@@ -4,7 +4,7 @@
 
 use crate::input::key::{KeyPart, write_integer};
 pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch, declined};
-use crate::input::{KeyPrinter, KeyedInput};
+use crate::input::{Comparison, KeyPrinter, KeyedInput};
 use crate::output::{JoinKind, TableJoin, TableOutput};
 use crate::parquet::columns::NumberKind;
 use crate::parquet::{ParquetTableInput, ParquetTableOutput};
@@ -55,8 +55,15 @@ pub struct TextPlan<'p> {
 pub enum TextOperation<'p> {
     /// Every row, by the key.
     Sort,
-    /// One row for each key, chosen by the columns after those of the key.
-    Dedup(KeyColumns, RowOrder),
+    /// One row for each key.
+    Dedup {
+        /// The columns after those of the key, which choose the row.
+        latest: KeyColumns,
+        /// Whether one more follows, whose cell is the byte 1 in a row that drops its key.
+        has_deleted: bool,
+        /// That of the output.
+        order: RowOrder,
+    },
     /// The rows of two tables, side by side.
     Join(&'p TableJoin, RowOrder),
 }
@@ -89,6 +96,8 @@ pub struct Dedup {
     pub key: KeyColumns,
     /// The row where these are greatest is kept, the later on a tie. With none, the first row is.
     pub latest: KeyColumns,
+    /// Booleans or integers. If the row that is kept has a 1 there, its key is dropped.
+    pub deleted: Option<Column>,
     /// That of the output.
     pub order: RowOrder,
 }
@@ -148,13 +157,22 @@ impl<'p> ColumnPlan<'p> {
         Self::of_parquet(Operation::Sort(sort), output)
     }
 
-    /// Keeps a row for each of the input's first keys, chosen by its second.
+    /// Keeps a row for each of the input's first keys, chosen by its second. That may end with the
+    /// [flag](Comparison::Flag) of rows that drop their key.
     pub fn dedup(input: &KeyedInput<2>, output: &'p TableOutput, order: RowOrder) -> Option<Self> {
-        let latest = KeyColumns::new(input, 1)?;
+        let mut parts = input.parts(1);
+        let flag = parts.last().filter(|part| part.column.comparison == Comparison::Flag);
+        parts = &parts[..parts.len() - usize::from(flag.is_some())];
+        let latest = KeyColumns::of_parts(input, 1, parts)?;
         let Some(table) = input.parquet().cloned() else {
-            return Self::of_text(&[input], TextOperation::Dedup(latest, order), output);
+            let operation = TextOperation::Dedup { latest, has_deleted: flag.is_some(), order };
+            return Self::of_text(&[input], operation, output);
         };
-        let dedup = Dedup { input: table, key: KeyColumns::new(input, 0)?, latest, order };
+        let deleted = flag.map(|part| table.schema().columns()[part.address.index].clone());
+        if deleted.as_ref().is_some_and(|it| !matches!(it.ty, Type::Bool | Type::Int { .. })) {
+            return None;
+        }
+        let dedup = Dedup { input: table, key: KeyColumns::new(input, 0)?, latest, deleted, order };
         Self::of_parquet(Operation::Dedup(dedup), output)
     }
 
@@ -267,6 +285,15 @@ impl Join {
 
 impl KeyColumns {
     fn new<const N: usize>(input: &KeyedInput<N>, index: usize) -> Option<Self> {
+        Self::of_parts(input, index, input.parts(index))
+    }
+
+    /// The first `parts` of the key at `index`.
+    fn of_parts<const N: usize>(
+        input: &KeyedInput<N>,
+        index: usize,
+        parts: &[KeyPart],
+    ) -> Option<Self> {
         let column = |part: &KeyPart| {
             let column = match input.parquet() {
                 Some(table) => plain_column(part, table)?,
@@ -276,7 +303,7 @@ impl KeyColumns {
             // A null never wins as a version, in either direction.
             Some(OrderedColumn { column, descending, nulls_first: !descending || part.is_latest() })
         };
-        let columns = input.parts(index).iter().map(column).collect::<Option<_>>()?;
+        let columns = parts.iter().map(column).collect::<Option<_>>()?;
         let are_of_text = input.parquet().is_none();
         Some(KeyColumns { columns, printer: input.key_printer(index), are_of_text })
     }

@@ -21,6 +21,8 @@ pub struct DedupOptions {
     /// Keeps the row where these columns are greatest, the later on a tie. Each is
     /// `COL[:desc][:text|:natural]`. With none, the first row is kept.
     pub latest: Vec<String>,
+    /// Drops each key whose chosen row has this column true: `true` or `1`. A null is false.
+    pub deleted: Option<String>,
     /// That of the kept rows.
     pub order: RowOrder,
     /// How the table is read.
@@ -38,9 +40,9 @@ pub fn dedup(
     path: impl AsRef<Path>,
     options: &DedupOptions,
 ) -> Result<Report> {
-    let DedupOptions { key, latest, order, input, output, rows_only } = options;
+    let DedupOptions { key, latest, deleted, order, input, output, rows_only } = options;
     let runner = JobRunner { job, path: path.as_ref(), input, output, rows_only: *rows_only };
-    run(&runner, &table.into(), key, latest, *order)
+    run(&runner, &table.into(), key, latest, deleted.as_deref(), *order)
 }
 
 /// [`dedup`], for any runner. An entry of `key` or `latest` may be a list with commas.
@@ -49,15 +51,19 @@ pub fn run<R: Runner>(
     paths: &Paths,
     key: &[String],
     latest: &[String],
+    deleted: Option<&str>,
     order: RowOrder,
 ) -> Result<R::Outcome> {
     crate::require_key(key)?;
     let name = |text| KeyColumn::parse(text, Comparison::Equality).name;
     let lists = key.iter().chain(latest);
-    let expected: Vec<_> = lists.flat_map(|list| list.split(',')).map(name).collect();
+    let mut expected: Vec<_> = lists.flat_map(|list| list.split(',')).map(name).collect();
+    expected.extend(deleted.map(String::from));
     let (mut table, is_plain_json) = open(runner, paths, &expected)?;
     let key = columns(key, Comparison::Equality, &table);
-    let latest = columns(latest, Comparison::Latest, &table);
+    let mut latest = columns(latest, Comparison::Latest, &table);
+    let (prefers_latest, has_flag) = (!latest.is_empty(), deleted.is_some());
+    latest.extend(deleted.map(|name| KeyColumn::new(name, Comparison::Flag)));
     let mut options = runner.writing();
     options.omit_extension |= is_plain_json;
     let output = runner.output(&mut table, &options)?;
@@ -73,8 +79,7 @@ pub fn run<R: Runner>(
 
     let keys = input.key_printer(0);
     let writer = writer.showing_keys(keys.clone());
-    let rows = runner.job("dedup").map(Positioned::new(input)?, offer).total_order();
-    let prefers_latest = !latest.is_empty();
+    let rows = runner.job("dedup").map(Positioned::new(input)?, offer(has_flag)).total_order();
     let chosen = rows
         .max_by(move |a, b| match prefers_latest {
             true => (a.version, a.position).cmp(&(b.version, b.position)),
@@ -82,12 +87,14 @@ pub fn run<R: Runner>(
         })
         .commutative_merge();
     if order == RowOrder::Key {
-        return writer.run(chosen.reduce(|key, chosen, out| {
-            keep(&key, chosen, &keys, |choice| writer.emit(choice.row, out))
-        }));
+        return writer.run(
+            chosen.reduce(|key, chosen, out| {
+                keep(&key, chosen, &keys, |_, row| writer.emit(row, out))
+            }),
+        );
     }
     let numbered = chosen.reduce(|key, chosen, out: &mut Emitter<u64, RowBytes>| {
-        keep(&key, chosen, &keys, |choice| out.emit(choice.position, choice.row))
+        keep(&key, chosen, &keys, |position, row| out.emit(position, row))
     });
     let kept = runner.store(numbered)?;
     writer.run_numbered("dedup: input order", &kept)
@@ -107,32 +114,36 @@ struct Choice<'a> {
     position: u64,
     /// The key of its `latest` columns.
     version: &'a [u8],
-    row: &'a [u8],
+    /// `None` if it drops its key.
+    row: Option<&'a [u8]>,
 }
 
-/// The mapper.
-#[inline(always)]
+/// The mapper. If the second key `has_flag`, its last byte says whether the row drops its key.
 fn offer(
-    (position, row): (u64, KeyedRow<'_, 2>),
-    out: &mut Emitter<'_, Key<'static>, Choice<'static>>,
-) -> Result<(), BoxError> {
-    let [key, version] = row.keys;
-    let key = Key { cells: key.required()?, spelling: key.spelling.bytes() };
-    out.emit(key, Choice { position, version: version.bytes, row: row.bytes });
-    Ok(())
+    has_flag: bool,
+) -> impl Fn((u64, KeyedRow<2>), &mut Emitter<Key<'static>, Choice<'static>>) -> Result<(), BoxError>
+{
+    #[inline(always)]
+    move |(position, KeyedRow { keys: [key, version], bytes }), out| {
+        let key = Key { cells: key.required()?, spelling: key.spelling.bytes() };
+        let (version, flag) = version.bytes.split_at(version.bytes.len() - usize::from(has_flag));
+        out.emit(key, Choice { position, version, row: (flag != [1]).then_some(bytes) });
+        Ok(())
+    }
 }
 
-/// The reducer. It gives `write` the row that is left of a key, and fails at a second spelling.
+/// The reducer. It gives `write` the row that is left of a key, after its position. It fails at a second spelling.
 #[inline]
 fn keep(
     key: &Key<'_>,
     chosen: &mut Group<'_, Key<'static>, Choice<'static>>,
     keys: &KeyPrinter,
-    write: impl FnOnce(Choice<'_>),
+    write: impl FnOnce(u64, &[u8]),
 ) -> Result<(), BoxError> {
-    let Some(choice) = chosen.next_value() else { return Ok(()) };
-    let position = choice.position;
-    write(choice);
+    let Some(Choice { position, row, .. }) = chosen.next_value() else { return Ok(()) };
+    if let Some(row) = row {
+        write(position, row);
+    }
     if let Some((other, rival)) = chosen.next() {
         let mut spellings = [(position, key.spelling), (rival.position, other.spelling)];
         spellings.sort_unstable();

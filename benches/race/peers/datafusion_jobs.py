@@ -61,7 +61,8 @@ def query(context: SessionContext, task: Task) -> str:
 
     match task.job:
         case "sort" if task.order:
-            context.register_parquet("input", task.input)
+            order = [list(task.order)] if task.mode == "merge" else None
+            context.register_parquet("input", task.input, file_sort_order=order)
             return f"SELECT * FROM input ORDER BY {', '.join(task.order)}"
         case "reduce-join" | "map-join":
             scan(dict.fromkeys(["id", "pid", "amount"], "INT"), order="WITH ORDER (id)")
@@ -195,7 +196,11 @@ def settings(task: Task) -> dict[str, str | int]:
     if task.job == "word-count":
         # Or it gives up counting in each thread, because the first words are mostly new.
         chosen["execution.skip_partial_aggregation_probe_ratio_threshold"] = 1
-    if task.budget or task.mode == "serial":
+    if task.mode == "merge":
+        # It keeps a file's order only if the file has a partition to itself.
+        chosen["execution.target_partitions"] = len(list(Path(task.input).parent.iterdir()))
+        chosen["optimizer.repartition_file_scans"] = "false"
+    elif task.budget or task.mode == "serial":
         # With more partitions, their merges run out of a budget.
         chosen["execution.target_partitions"] = 1
     elif task.job in ("reduce-join", "word-count"):

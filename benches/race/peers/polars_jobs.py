@@ -1,5 +1,6 @@
 """The jobs in Polars."""
 
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -31,6 +32,9 @@ def scan(
 def query(task: Task) -> pl.LazyFrame:
     line = pl.col("line")
     match task.job:
+        case "sort" if task.mode == "merge":
+            files = sorted(Path(task.input).parent.iterdir())
+            return merged([pl.scan_parquet(file) for file in files], task.order[0])
         case "sort" if task.order:
             return pl.scan_parquet(task.input).sort(task.order)
         case "rewrite":
@@ -99,6 +103,13 @@ def query(task: Task) -> pl.LazyFrame:
         case "table-sort" | "table-dedup" | "table-join":
             return table_command(task)
     raise ValueError(f"no query for {task.job}")
+
+
+def merged(runs: list[pl.LazyFrame], key: str) -> pl.LazyFrame:
+    if len(runs) == 1:
+        return runs[0]
+    half = len(runs) // 2
+    return merged(runs[:half], key).merge_sorted(merged(runs[half:], key), key)
 
 
 def table(task: Task, path: str, columns: dict[str, str]) -> pl.LazyFrame:

@@ -95,6 +95,9 @@ pub struct JobArgs {
     /// Takes the place of `output`.
     #[arg(skip)]
     pub(super) output_file: OnceLock<PathBuf>,
+    /// Set by a command on tables too.
+    #[arg(skip)]
+    pub(super) replace_partitions: OnceLock<bool>,
     /// Shows the keys of a table in the summary.
     #[cfg(feature = "table-files")]
     #[arg(skip)]
@@ -142,6 +145,7 @@ impl JobArgs {
         }
         let job = (self.first_job.get_or_init(|| self.checkpointed()).named(name))
             .overwrite(self.overwrite)
+            .replace_partitions(self.replace_partitions.get() == Some(&true))
             .one_file(self.output_file.get().is_some())
             .skip_bad(self.skip_bad)
             .handle(watch::handle());

@@ -38,6 +38,27 @@ pub(super) struct Array {
     pub nulls: Option<Bitmap>,
 }
 
+/// An array that is still being filled, and whose strings go to a heap that others share.
+pub(super) struct OpenArray {
+    pub bytes: Vector<u8>,
+    pub layout: Layout,
+    pub nulls: Option<Bitmap>,
+    /// For codes.
+    pub dictionary: Option<Arc<Dictionary>>,
+}
+
+impl OpenArray {
+    pub fn close(self, heap: &Arc<Heap>) -> Array {
+        let meaning = match (self.layout, self.dictionary) {
+            (Layout::Offsets { base, .. }, _) => Meaning::Offset { base },
+            (Layout::Codes { .. }, Some(dictionary)) => Meaning::Code(dictionary),
+            _ => Meaning::View(Arc::clone(heap)),
+        };
+        let words = Words { bytes: self.bytes, width: self.layout.width() };
+        Array { words, meaning, nulls: self.nulls }
+    }
+}
+
 /// What the words of an [`Array`] stand for.
 #[derive(Clone)]
 pub(super) enum Meaning {

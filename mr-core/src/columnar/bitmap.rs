@@ -67,6 +67,18 @@ impl Bitmap {
         self.words_of(rows).map(|(_, word)| word.count_ones() as usize).sum()
     }
 
+    /// The first of these rows whose bit is set and comes after `count` others, or else their end.
+    pub fn skip(&self, rows: Range<usize>, mut count: usize) -> usize {
+        for (first_row, word) in self.words_of(rows.clone()) {
+            let Some(later) = count.checked_sub(word.count_ones() as usize) else {
+                let rest = (0..count).fold(word, |word, _| word & (word - 1));
+                return first_row + rest.trailing_zeros() as usize;
+            };
+            count = later;
+        }
+        rows.end
+    }
+
     /// Calls `visit` with each of these rows whose bit is set.
     #[inline(always)]
     pub fn for_each(&self, rows: Range<usize>, mut visit: impl FnMut(usize)) {

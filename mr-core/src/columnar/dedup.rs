@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mr_io::Result;
 
-use super::array::{Selection, Words};
+use super::array::{Array, Meaning, Selection, Words};
 use super::bitmap::{Bitmap, WORD_BITS};
 use super::groups::{group_blocks, starts_group, unmarked};
 use super::key::{Key, Rows, ShortKey};
+use super::layout::greatest;
 use super::partition::STEP;
 use super::sort::{bits_for, sort};
-use super::vector::{BLOCK, Vector, Workspace, blocks, split_by};
+use super::vector::{BLOCK, Vector, Workspace, blocks, declined, split_by};
 
 /// What decides among the rows of one key: a key of its own, which fits a word.
 pub(super) struct Version<'v>(Key<'v>);
@@ -153,6 +154,59 @@ pub(super) fn choose_in_groups(
         Ok(())
     })?;
     Ok(chosen)
+}
+
+/// A column that tells which rows drop their key.
+pub(super) struct Deleted<'d> {
+    flags: &'d Array,
+    /// The word of a flag that is set, if they are numbers.
+    set: u64,
+}
+
+impl<'d> Deleted<'d> {
+    /// Declines unless each of the `flags` is 0 or 1: as a number of `width` bytes, or as a string's byte.
+    pub fn new(workspace: &Workspace, flags: &'d Array, width: Option<usize>) -> Result<Self> {
+        let Meaning::Offset { base } = flags.meaning else { return Ok(Deleted { flags, set: 0 }) };
+        let mask = width.map_or(u64::MAX, greatest);
+        let [clear, set] = [0_u64, 1].map(|flag| flag.wrapping_sub(base) & mask);
+        workspace.for_each(blocks(flags.len()), |block| {
+            let is_flag = |row| [clear, set].contains(&flags.words.get(row)) || flags.is_null(row);
+            if block.into_iter().all(is_flag) {
+                Ok(())
+            } else {
+                Err(declined("a flag is no boolean"))
+            }
+        })?;
+        Ok(Deleted { flags, set })
+    }
+
+    /// Those of the `chosen` rows that keep their key.
+    pub fn filter(&self, workspace: &Workspace, mut chosen: Vector<u32>) -> Result<Vector<u32>> {
+        let Deleted { flags, set } = *self;
+        let heap = match &flags.meaning {
+            Meaning::View(heap) => Some(heap.reader()),
+            _ => None,
+        };
+        let is_set = |row: usize| match (&heap, flags.words.get(row)) {
+            (Some(heap), view) => heap.get(view) == [1],
+            (None, word) => word == set && !flags.is_null(row),
+        };
+        let counts = workspace.map(chosen.chunks_mut(BLOCK), |rows| {
+            let mut count = 0;
+            for index in 0..rows.len() {
+                rows[count] = rows[index];
+                count += usize::from(!is_set(rows[index] as usize));
+            }
+            Ok(count)
+        })?;
+        let mut len = 0;
+        for (count, start) in counts.into_iter().zip((0..).step_by(BLOCK)) {
+            chosen.copy_within(start..start + count, len);
+            len += count;
+        }
+        chosen.truncate(len);
+        Ok(chosen)
+    }
 }
 
 /// Replaces the `chosen` rows with the same in input order.

@@ -217,6 +217,38 @@ impl<'k> Key<'k> {
         window
     }
 
+    /// Those of `rows` whose key is less than that of the row before, in no order.
+    pub fn descents(&self, rows: Range<usize>) -> Vec<u32> {
+        let (mut descents, mut tied) = (Vec::new(), Vec::new());
+        let mut compare =
+            |window: &Window, row: u32, [before, own]: [u64; 2], tied: &mut Vec<_>| {
+                if own < before {
+                    descents.push(row);
+                } else if own == before && !window.is_last() {
+                    tied.extend(window.next(own).map(|position| (position, row)));
+                }
+            };
+        let window = self.window(Position::default(), u64::BITS - 1);
+        let rows = rows.start.saturating_sub(1)..rows.end;
+        let mut words = vec![0; rows.len()];
+        self.append(&window, &Rows::Range(rows.clone()), &mut words);
+        for (&pair, row) in words.array_windows().zip(rows.start as u32 + 1..) {
+            compare(&window, row, pair, &mut tied);
+        }
+        while let Some(&(position, _)) = tied.first() {
+            let here = tied.extract_if(.., |(own, _)| *own == position);
+            let pairs: Vec<u32> = here.flat_map(|(_, row)| [row - 1, row]).collect();
+            let window = self.window(position, u64::BITS - 1);
+            words.clear();
+            words.resize(pairs.len(), 0);
+            self.append(&window, &Rows::List(&pairs), &mut words);
+            for (&pair, &[_, row]) in words.as_chunks().0.iter().zip(pairs.as_chunks().0) {
+                compare(&window, row, pair, &mut tied);
+            }
+        }
+        descents
+    }
+
     /// Shifts the bits that each row has in `window` into its word.
     pub fn append(&self, window: &Window, rows: &Rows, out: &mut [u64]) {
         for &(Position { part, offset }, len) in &window.pieces {

@@ -79,7 +79,7 @@ pub(super) fn width_for(number: u64) -> usize {
 }
 
 /// The greatest unsigned integer of `width` bytes.
-fn greatest(width: usize) -> u64 {
+pub(super) fn greatest(width: usize) -> u64 {
     u64::MAX >> (64 - 8 * width)
 }
 

@@ -2,7 +2,7 @@
 //! that even a file of one row group keeps all threads busy.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use mr_io::lender::with_lender;
 use mr_io::{Error, ErrorKind, Result};
@@ -12,13 +12,13 @@ use mr_table::parquet::columns::{
 use mr_table::table::{Column, Type};
 use parking_lot::Mutex;
 
-use super::array::{Array, Meaning, Words, with_word};
+use super::array::{OpenArray, with_word};
 use super::bitmap::{Bitmap, WORD_BITS};
 use super::filter::Filter;
 use super::heap::{HeapBuilder, HeapWriter};
 use super::layout::{Coding, Layout, Misfit, cell_at, write_offsets};
 use super::loans::Loans;
-use super::vector::{Vector, Workspace, declined, split_by};
+use super::vector::{Vector, Workspace, declined};
 use crate::memory::Reservation;
 
 /// What a thread takes to read a chunk as most writers cut its pages, and its block of the heap.
@@ -29,6 +29,8 @@ const LEAST_TASK: usize = 4 << 20;
 /// Where the rows of an array come from.
 pub(super) struct ColumnSource<'s> {
     pub parts: Vec<ChunkPart<'s>>,
+    /// The rows of the array after those of the last part, which others fill.
+    pub last_gap: usize,
     /// Every chunk is read as this.
     pub ty: &'s Type,
     pub coding: &'s Coding,
@@ -46,6 +48,8 @@ pub(super) struct ChunkPart<'p> {
     pub page: PageStart,
     /// About the bytes of their pages.
     pub size: usize,
+    /// The rows of the array just before these, which others fill.
+    pub gap: usize,
 }
 
 impl ChunkPart<'_> {
@@ -59,7 +63,7 @@ impl ChunkPart<'_> {
                 parts[0].page = page;
             } else if row > parts[last].rows.start + least_rows && row < self.rows.end {
                 parts[last].rows.end = row;
-                parts.push(ChunkPart { rows: row..self.rows.end, page, ..self.clone() });
+                parts.push(ChunkPart { rows: row..self.rows.end, page, gap: 0, ..self.clone() });
             }
         }
         Ok(parts)
@@ -80,9 +84,9 @@ pub(super) fn load(
     workspace: &Workspace,
     mut sources: Vec<ColumnSource>,
     wanted: Option<&Bitmap>,
-) -> Result<Vec<Array>> {
+    heap: &HeapBuilder,
+) -> Result<Vec<OpenArray>> {
     cut_large_parts(workspace, &mut sources)?;
-    let heap = HeapBuilder::new(workspace);
     let mut loaded: Vec<Option<Loaded>> = sources.iter().map(|_| None).collect();
     while loaded.iter().any(Option::is_none) {
         let missing: Vec<usize> = (0..sources.len()).filter(|&at| loaded[at].is_none()).collect();
@@ -96,7 +100,7 @@ pub(super) fn load(
             tasks.into_iter(),
             |lender: &mut Option<Loans>, task| {
                 let lender = lender.get_or_insert_with(|| Loans::new(workspace));
-                with_lender(lender, || task.run(workspace, &heap, wanted))
+                with_lender(lender, || task.run(workspace, heap, wanted))
             },
         )?;
         for (at, Attempt { source, loaded: attempt, .. }) in missing.into_iter().zip(attempts) {
@@ -107,16 +111,11 @@ pub(super) fn load(
         }
     }
     workspace.drop_large_buffers();
-    let heap = Arc::new(heap.finish()?);
     workspace.map(loaded.into_iter().flatten(), |Loaded { bytes, column }| {
         let OpenColumn { layout, coding, nulls, .. } = column;
-        let meaning = match layout {
-            Layout::Offsets { base, .. } => Meaning::Offset { base },
-            Layout::Codes { .. } => Meaning::Code(coding.dictionary(workspace)?),
-            Layout::Views => Meaning::View(Arc::clone(&heap)),
-        };
-        let words = Words { bytes, width: layout.width() };
-        Ok(Array { words, meaning, nulls: nulls.into_inner() })
+        let has_codes = matches!(layout, Layout::Codes { .. });
+        let dictionary = has_codes.then(|| coding.dictionary(workspace)).transpose()?;
+        Ok(OpenArray { bytes, layout, nulls: nulls.into_inner(), dictionary })
     })
 }
 
@@ -167,7 +166,8 @@ impl<'a> Attempt<'a> {
             wanted.map_or(rows.len(), |wanted| wanted.count(rows.clone()))
         };
         let counts: Vec<usize> = source.parts.iter().map(count).collect();
-        let (rows, coding) = (counts.iter().sum(), source.coding);
+        let gaps = source.parts.iter().map(|part| part.gap).sum::<usize>() + source.last_gap;
+        let (rows, coding) = (counts.iter().sum::<usize>() + gaps, source.coding);
         let (layout, (nulls, misfit)) = (coding.layout(), Default::default());
         let column = OpenColumn { layout, rows, coding, nulls, misfit };
         let bytes = workspace.vector(rows * layout.width())?;
@@ -176,9 +176,12 @@ impl<'a> Attempt<'a> {
 
     fn tasks(&mut self) -> Vec<Task<'_>> {
         let Loaded { bytes, column: open } = &mut self.loaded;
-        let places = split_by(bytes, self.counts.iter().map(|count| count * open.layout.width()));
+        let (mut unfilled, width) = (&mut bytes[..], open.layout.width());
         let (mut tasks, mut array_row) = (Vec::new(), 0);
-        for ((part, out), &count) in self.source.parts.iter().zip(places).zip(&self.counts) {
+        for (part, &count) in self.source.parts.iter().zip(&self.counts) {
+            let own = unfilled.split_off_mut(..(part.gap + count) * width);
+            let out = &mut own.expect("they were counted")[part.gap * width..];
+            array_row += part.gap;
             if count > 0 {
                 tasks.push(Task { part, open, array_row, out });
             }

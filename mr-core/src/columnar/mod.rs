@@ -5,18 +5,20 @@
 //! job's mappers and reducers would give, so the job falls back on those whenever this *declines*.
 //!
 //! ```text
-//! scan        the columns of a table, in batches that fit
+//! scan        the columns of a table, in batches that fit (batch)
 //! load        column chunks into arrays (layout, filter, heap), whose memory is counted (vector)
 //! text        the keys of CSV or JSON Lines as arrays, and each row as a string (staged)
 //! sort        row numbers by their keys (table_key, key, intern, partition)
-//! merge       sorted batches that went to disk, a window at a time (spill)
+//! merge       runs a window at a time (cursor), from their files (presorted) or a spill (spill_block)
 //! dedup       one row for each key; join: pairs of rows (groups)
 //! operation   those steps in turn, and then the move of the chosen rows of each array
 //! write       the arrays into row groups (row_groups), or the strings into lines (write_text)
 //! ```
 
 mod array;
+mod batch;
 mod bitmap;
+mod cursor;
 mod dedup;
 mod filter;
 mod groups;
@@ -30,10 +32,12 @@ mod loans;
 mod merge;
 mod operation;
 mod partition;
+mod presorted;
 mod row_groups;
 mod scan;
 mod sort;
 mod spill;
+mod spill_block;
 mod staged;
 mod table_key;
 mod text;

@@ -10,10 +10,9 @@ use mr_table::parquet::ParquetTableInput;
 use mr_table::parquet::columns::{PageStart, StoredRowGroup};
 use mr_table::table::{Column, Type};
 
-use super::array::{Array, Selection, take_all};
 use super::bitmap::Bitmap;
 use super::layout::{Coding, Layout};
-use super::load::{ChunkPart, ColumnSource, load, reader_memory};
+use super::load::{ChunkPart, ColumnSource, reader_memory};
 use super::sort::MAX_ROWS;
 use super::vector::{Workspace, declined, planned};
 use crate::memory::Reservation;
@@ -268,24 +267,68 @@ impl<'s> Scan<'s> {
         (first..).zip(self.groups[first..].iter().map_while(part))
     }
 
-    /// The `wanted` rows of these ranges, with no column loaded yet.
-    pub fn batch<'b>(&'b self, rows: &[Range<usize>], wanted: Option<&'b Bitmap>) -> Batch<'b> {
-        let arrays = self.columns.iter().map(|_| None).collect();
-        let source = Some(BatchSource { scan: self, rows: rows.to_vec(), wanted });
-        Batch { workspace: self.workspace, arrays, source }
+    /// Whether the table that has `row` gives `column`.
+    pub fn gives(&self, column: usize, row: usize) -> bool {
+        let table = self.tables.partition_point(|rows| rows.end <= row);
+        self.columns[column].origins[table].is_some()
     }
 
-    fn source(&self, column: usize, rows: &[Range<usize>]) -> ColumnSource<'_> {
+    /// The rows of each file that has any, in one table.
+    pub fn files_of(&self, table: usize) -> Vec<Range<usize>> {
+        let groups = self.groups.chunk_by(|a, b| a.table == b.table && !b.stored.starts_file());
+        let files = groups.filter(|groups| groups[0].table == table);
+        let rows = files.map(|groups| groups[0].rows.start..groups[groups.len() - 1].rows.end);
+        rows.filter(|rows| !rows.is_empty()).collect()
+    }
+
+    /// About the memory of the rows that are decoded in vain, to start and stop among these `rows`.
+    pub fn cost_of_seek(&self, shape: &BatchShape, rows: Range<usize>) -> usize {
+        /// What most writers keep a page to, and what it takes to open a chunk.
+        const PAGE: usize = 1 << 20;
+        const OPENING: usize = 16 << 10;
+        let cost_in = |(group, _): (usize, _)| {
+            let RowGroup { table, rows, .. } = &self.groups[group];
+            let columns = shape.columns.iter().map(|&column| &self.columns[column]);
+            let given = columns.filter(|column| column.origins[*table].is_some());
+            let cost = |column: &ScanColumn| {
+                let most = if column.ty.children().is_empty() { PAGE } else { usize::MAX };
+                column.array_size(group, rows.len()).min(most) + OPENING
+            };
+            given.map(cost).sum::<usize>()
+        };
+        self.workspace.runtime.budget.scaled(self.parts(rows).map(cost_in).max().unwrap_or(0))
+    }
+
+    /// Where these `rows` of a column come from. `gap` gives the rows that others fill, before each
+    /// range by its index, and after the last.
+    pub fn source(
+        &self,
+        column: usize,
+        rows: &[Range<usize>],
+        gap: impl Fn(usize) -> usize,
+    ) -> ColumnSource<'_> {
         let ScanColumn { origins, ty, coding, stored_sizes, .. } = &self.columns[column];
-        let parts = rows.iter().flat_map(|rows| self.parts(rows.clone()));
-        let parts = parts.filter_map(|(index, rows)| {
-            let RowGroup { stored: group, table, rows: all } = &self.groups[index];
-            let size = (stored_sizes[index] as f64 * rows.len() as f64 / all.len() as f64) as usize;
-            let column = origins[*table].as_ref()?;
-            let page = PageStart::default();
-            Some(ChunkPart { group, column, rows, first_in_group: all.start, page, size })
-        });
-        ColumnSource { parts: parts.collect(), ty, coding }
+        let (mut parts, mut unfilled) = (Vec::new(), gap(0));
+        for (range, rows) in rows.iter().enumerate() {
+            for (index, rows) in self.parts(rows.clone()) {
+                let RowGroup { stored: group, table, rows: all } = &self.groups[index];
+                let Some(column) = &origins[*table] else { continue };
+                let size =
+                    (stored_sizes[index] as f64 * rows.len() as f64 / all.len() as f64) as usize;
+                let (page, gap) = (PageStart::default(), std::mem::take(&mut unfilled));
+                parts.push(ChunkPart {
+                    group,
+                    column,
+                    rows,
+                    first_in_group: all.start,
+                    page,
+                    size,
+                    gap,
+                });
+            }
+            unfilled += gap(range + 1);
+        }
+        ColumnSource { parts, last_gap: unfilled, ty, coding }
     }
 }
 
@@ -324,75 +367,9 @@ impl BatchShape<'_> {
     pub fn count(&self, rows: Range<usize>) -> usize {
         self.wanted.map_or(rows.len(), |wanted| wanted.count(rows))
     }
-}
 
-/// Some rows, whose columns are loaded as late as they can be.
-pub(super) struct Batch<'b> {
-    workspace: &'b Workspace<'b>,
-    /// By the numbers of the scan's columns.
-    pub arrays: Vec<Option<Array>>,
-    /// `None` if all that it has were loaded from the start.
-    source: Option<BatchSource<'b>>,
-}
-
-struct BatchSource<'b> {
-    scan: &'b Scan<'b>,
-    rows: Vec<Range<usize>>,
-    wanted: Option<&'b Bitmap>,
-}
-
-impl<'b> Batch<'b> {
-    pub fn of_arrays(workspace: &'b Workspace<'b>, arrays: Vec<Array>) -> Self {
-        Batch { workspace, arrays: arrays.into_iter().map(Some).collect(), source: None }
+    /// Where these `rows` go on, after `count` that are loaded.
+    pub fn skip(&self, rows: Range<usize>, count: usize) -> usize {
+        self.wanted.map_or(rows.end.min(rows.start + count), |wanted| wanted.skip(rows, count))
     }
-
-    pub fn load(&mut self, columns: &[usize]) -> Result<()> {
-        let Some(BatchSource { scan, rows, wanted }) = &self.source else { return Ok(()) };
-        let mut missing = distinct(columns);
-        missing.retain(|&column| self.arrays[column].is_none());
-        let sources: Vec<_> = missing.iter().map(|&column| scan.source(column, rows)).collect();
-        for (&column, array) in missing.iter().zip(load(self.workspace, sources, *wanted)?) {
-            self.arrays[column] = Some(array);
-        }
-        Ok(())
-    }
-
-    /// Columns that were loaded.
-    pub fn get(&self, columns: &[usize]) -> Vec<&Array> {
-        columns.iter().map(|&column| self.arrays[column].as_ref().expect("it is loaded")).collect()
-    }
-
-    /// Frees all but these columns.
-    pub fn retain(&mut self, columns: &[usize]) {
-        let mut is_kept = vec![false; self.arrays.len()];
-        columns.iter().for_each(|&column| is_kept[column] = true);
-        let dropped = self.arrays.iter_mut().zip(is_kept).filter(|(_, is_kept)| !is_kept);
-        dropped.for_each(|(array, _)| *array = None);
-    }
-
-    /// Replaces each of these columns with its selected rows.
-    pub fn select(&mut self, columns: &[usize], selection: &Selection) -> Result<()> {
-        let arrays = self.remove(columns)?;
-        for (&column, array) in columns.iter().zip(take_all(self.workspace, arrays, selection)?) {
-            self.arrays[column] = Some(array);
-        }
-        Ok(())
-    }
-
-    /// Gives up these columns, which must differ.
-    pub fn remove(&mut self, columns: &[usize]) -> Result<Vec<Array>> {
-        self.load(columns)?;
-        Ok(columns
-            .iter()
-            .map(|&column| self.arrays[column].take().expect("it is loaded"))
-            .collect())
-    }
-}
-
-/// These columns in order, each once.
-pub(super) fn distinct(columns: &[usize]) -> Vec<usize> {
-    let mut columns = columns.to_vec();
-    columns.sort_unstable();
-    columns.dedup();
-    columns
 }

@@ -1,31 +1,24 @@
 //! Writes arrays to temporary files, and reads any of their rows back.
 //!
-//! A run is blocks of equally many rows. A block has, for each of the run's columns:
-//!
-//! ```text
-//! [a bit for each row, if it has nulls][each row's word]
-//! [a bit for each row, if it has nulls][the width of a length, u8][each string's length][the strings]
-//! ```
+//! A run is [blocks](super::spill_block) of equally many rows.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use mr_io::Result;
-use mr_table::parquet::columns::{Word, copy_short};
 use mr_table::table::Type;
 use parking_lot::Mutex;
 
-use super::array::{Array, Dictionary, Meaning, Words, with_word};
-use super::bitmap::{Bitmap, WORD_BITS, bits_from, is_set};
-use super::heap::{HeapBuilder, HeapReader, HeapWriter, PADDING, view_len};
-use super::layout::{Layout, width_for};
+use super::array::{Array, Dictionary, Meaning, OpenArray};
+use super::bitmap::Bitmap;
+use super::heap::{HeapBuilder, HeapWriter};
+use super::layout::Layout;
+use super::spill_block::{ColumnDecoder, ColumnEncoder, Format, LENGTH, Target};
 use super::vector::{BLOCK, Workspace, declined};
 use crate::memory::Reservation;
 use crate::shuffle::{Block, Compressor, SpillFiles};
 use crate::store::block::HEADER;
 
-/// What a string's length mostly takes.
-const LENGTH: usize = 1;
 /// A thread writes or reads about so many bytes at a time. Its working memory covers twice that.
 const TASK_SIZE: usize = 512 << 10;
 /// Views may share their bytes. If a run would repeat them this often, the shuffle's does better.
@@ -52,10 +45,10 @@ pub(super) struct Run {
     _memory: Reservation,
 }
 
-#[derive(Clone, Copy)]
-struct Format {
-    layout: Layout,
-    has_nulls: bool,
+impl Run {
+    pub fn has(&self, column: usize) -> bool {
+        self.formats[column].is_some()
+    }
 }
 
 impl<'s> Spill<'s> {
@@ -163,54 +156,69 @@ impl<'s> Spill<'s> {
     /// An array for each column, with these rows of each run that has it.
     pub fn read(&self, slices: &[(&Run, Range<usize>)]) -> Result<Vec<Array>> {
         let (workspace, heap) = (self.workspace, HeapBuilder::new(self.workspace));
-        let (mut words, mut targets) = (Vec::new(), Vec::new());
+        let mut arrays = Vec::new();
         for (column, &layout) in self.layouts.iter().enumerate() {
-            let given =
-                || slices.iter().filter_map(|(run, rows)| Some((run.formats[column]?, rows)));
-            let len = given().map(|(_, rows)| rows.len()).sum();
-            let has_nulls = given().any(|(format, _)| format.has_nulls);
-            let nulls = has_nulls.then(|| Bitmap::new(workspace, len)).transpose()?.map(Mutex::new);
+            let given = slices.iter().filter(|(run, _)| run.has(column));
+            let len: usize = given.map(|(_, rows)| rows.len()).sum();
+            let bytes = workspace.vector(len * layout.width())?;
+            let dictionary = Some(Arc::clone(&self.dictionaries[column]));
+            arrays.push(Some(OpenArray { bytes, layout, nulls: None, dictionary }));
+        }
+        self.fill(&mut arrays, slices, |_, _| 0, &heap)?;
+        let heap = Arc::new(heap.finish()?);
+        Ok(arrays.into_iter().flatten().map(|array| array.close(&heap)).collect())
+    }
+
+    /// Puts these rows of each run into the array of each of its columns, whose layout is no narrower
+    /// than any that was written. `gap` gives the rows to pass over before a slice, in a column.
+    pub fn fill(
+        &self,
+        arrays: &mut [Option<OpenArray>],
+        slices: &[(&Run, Range<usize>)],
+        gap: impl Fn(usize, usize) -> usize,
+        heap: &HeapBuilder,
+    ) -> Result<()> {
+        let (mut targets, mut unfilled) = (Vec::new(), Vec::new());
+        for (column, array) in arrays.iter_mut().enumerate() {
+            let Some(OpenArray { bytes, layout, nulls, .. }) = array else { continue };
+            let formats = || slices.iter().filter_map(|(run, _)| run.formats[column]);
+            if nulls.is_none() && formats().any(|format| format.has_nulls) {
+                *nulls = Some(Bitmap::new(self.workspace, bytes.len() / layout.width())?);
+            }
             let mut entry_views = Vec::new();
-            if layout == Layout::Views && given().any(|(format, _)| format.layout != layout) {
+            if *layout == Layout::Views && formats().any(|format| format.layout != *layout) {
                 let entries = &self.dictionaries[column].entries;
                 entry_views.resize(entries.len(), 0);
-                heap.writer()
-                    .add(|code| (&entries[code], entries[code].len()), &mut entry_views)?;
+                let entry = |code: usize| (&entries[code][..], entries[code].len());
+                heap.writer().add(entry, &mut entry_views)?;
             }
-            words.push(workspace.vector::<u8>(len * layout.width())?);
-            targets.push(Target { layout, nulls, entry_views });
+            let nulls = nulls.as_mut().map(Mutex::new);
+            targets.push(Target { column, layout: *layout, nulls, entry_views });
+            unfilled.push(Unfilled { next_row: 0, bytes, width: layout.width() });
         }
 
-        let mut unfilled: Vec<_> = words.iter_mut().map(|bytes| (0, &mut bytes[..])).collect();
         let mut tasks = Vec::new();
-        for &(run, ref rows) in slices {
+        for (slice, &(run, ref rows)) in slices.iter().enumerate() {
+            for (unfilled, target) in unfilled.iter_mut().zip(&targets) {
+                unfilled.take(gap(slice, target.column));
+            }
             for rows in cut_tasks(run, rows.clone()) {
-                let given = unfilled.iter_mut().zip(&targets).zip(&run.formats);
-                let places = given.filter_map(|(((next_row, bytes), target), format)| {
-                    let format = (*format)?;
-                    let out = bytes.split_off_mut(..rows.len() * target.layout.width())?;
-                    let first_row = std::mem::replace(next_row, *next_row + rows.len());
-                    Some(ColumnDecoder { format, target, next_row: first_row, out })
-                });
-                tasks.push((run, rows.clone(), places.collect::<Vec<_>>()));
+                let decoders =
+                    unfilled.iter_mut().zip(&targets).filter_map(|(unfilled, target)| {
+                        let (format, next_row) = (run.formats[target.column]?, unfilled.next_row);
+                        Some(ColumnDecoder {
+                            format,
+                            target,
+                            next_row,
+                            out: unfilled.take(rows.len()),
+                        })
+                    });
+                tasks.push((run, rows.clone(), decoders.collect::<Vec<_>>()));
             }
         }
-        workspace.for_each(tasks, |(run, rows, mut decoders)| {
+        self.workspace.for_each(tasks, |(run, rows, mut decoders)| {
             self.read_rows(run, rows, &mut decoders, &mut heap.writer())
-        })?;
-
-        let heap = Arc::new(heap.finish()?);
-        let columns = words.into_iter().zip(targets).zip(&self.dictionaries);
-        let arrays = columns.map(|((bytes, Target { layout, nulls, .. }), dictionary)| Array {
-            words: Words { bytes, width: layout.width() },
-            meaning: match layout {
-                Layout::Offsets { base, .. } => Meaning::Offset { base },
-                Layout::Codes { .. } => Meaning::Code(Arc::clone(dictionary)),
-                Layout::Views => Meaning::View(Arc::clone(&heap)),
-            },
-            nulls: nulls.map(Mutex::into_inner),
-        });
-        Ok(arrays.collect())
+        })
     }
 
     fn read_rows(
@@ -281,167 +289,16 @@ impl Drop for Room<'_> {
     }
 }
 
-struct ColumnEncoder<'e> {
-    array: &'e Array,
-    heap: Option<HeapReader<'e>>,
-}
-
-impl<'e> ColumnEncoder<'e> {
-    fn new(array: &'e Array) -> Self {
-        let heap = match &array.meaning {
-            Meaning::View(heap) => Some(heap.reader()),
-            _ => None,
-        };
-        ColumnEncoder { array, heap }
-    }
-
-    /// About that, without the nulls.
-    fn size(&self, rows: Range<usize>) -> usize {
-        let words = &self.array.words;
-        match self.heap {
-            Some(_) => words.as_slice()[rows].iter().map(|&view| LENGTH + view_len(view)).sum(),
-            None => rows.len() * words.width,
-        }
-    }
-
-    fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) {
-        let Array { words, nulls, .. } = self.array;
-        if let Some(nulls) = nulls {
-            for row in rows.clone().step_by(WORD_BITS) {
-                out.extend_from_slice(&bits_from(&nulls.words, row).to_le_bytes());
-            }
-        }
-        let Some(heap) = &self.heap else {
-            return out
-                .extend_from_slice(&words.bytes[rows.start * words.width..rows.end * words.width]);
-        };
-        let views = words.as_slice::<u64>();
-        let lengths = || views[rows.clone()].iter().map(|&view| view_len(view) as u64);
-        // No length has a higher bit than this, and it is quicker to find than the greatest.
-        let (size, bound) = lengths().fold((0, 0), |(size, bits), len| (size + len, bits | len));
-        let width = width_for(bound);
-        out.push(width as u8);
-        let (start, size) = (out.len(), width * rows.len() + size as usize);
-        out.resize(start + size + PADDING, 0);
-        let (slots, strings) = out[start..].split_at_mut(width * rows.len());
-        with_word!(width, T => {
-            for (slot, len) in slots.chunks_exact_mut(size_of::<T>()).zip(lengths()) {
-                slot.copy_from_slice(&len.to_le_bytes()[..size_of::<T>()]);
-            }
-        });
-        // The strings lie all over the heap, and a short copy mostly waits for one cache line alone.
-        match bound {
-            ..16 => copy_strings::<16>(heap, views, rows, strings),
-            16..32 => copy_strings::<32>(heap, views, rows, strings),
-            _ => copy_strings::<PADDING>(heap, views, rows, strings),
-        }
-        out.truncate(start + size);
-    }
-}
-
-/// Puts strings one after the other. Those of up to `SHORT` bytes take no branch.
-#[inline(never)]
-fn copy_strings<const SHORT: usize>(
-    heap: &HeapReader,
-    views: &[u64],
-    rows: Range<usize>,
-    out: &mut [u8],
-) {
-    let mut end = 0;
-    for (bytes, len) in heap.strings::<SHORT>(views, rows) {
-        copy_short::<SHORT>(bytes, len, &mut out[end..]);
-        end += len;
-    }
-}
-
-/// The numbers that these bytes hold, each as a little-endian `T`.
-#[inline(always)]
-fn numbers<T: Word>(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
-    bytes.chunks_exact(size_of::<T>()).map(number)
-}
-
-/// The array that one column is read into.
-struct Target {
-    layout: Layout,
-    nulls: Option<Mutex<Bitmap>>,
-    /// The view of each entry, where some runs have codes and the array has views.
-    entry_views: Vec<u64>,
-}
-
-/// Fills one task's part of an array.
-struct ColumnDecoder<'d> {
-    format: Format,
-    target: &'d Target,
+/// The rows of an array that no task has been given yet.
+struct Unfilled<'u> {
     next_row: usize,
-    out: &'d mut [u8],
+    bytes: &'u mut [u8],
+    width: usize,
 }
 
-impl ColumnDecoder<'_> {
-    /// Takes its `count` cells off the front of a block, and keeps those that are `wanted`.
-    fn decode(
-        &mut self,
-        block: &mut &[u8],
-        count: usize,
-        wanted: Range<usize>,
-        heap: &mut HeapWriter,
-        nulls: &mut Vec<u64>,
-    ) -> Result<()> {
-        let (from, to) = (self.format.layout, self.target.layout);
-        let mut take = |len: usize| block.split_off(..len).expect("its checksum is right");
-        nulls.clear();
-        if let Some(all) = self.target.nulls.as_ref().filter(|_| self.format.has_nulls) {
-            let bytes = take(count.div_ceil(WORD_BITS) * size_of::<u64>());
-            nulls.extend(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
-            all.lock().copy_from(self.next_row, nulls, wanted.clone());
-        }
-        self.next_row += wanted.len();
-        let out = self.out.split_off_mut(..wanted.len() * to.width()).expect("it was counted");
-
-        if from == Layout::Views {
-            let (width, views) = (usize::from(take(1)[0]), bytemuck::cast_slice_mut(out));
-            let lengths = take(width * count);
-            let (skipped, size) = with_word!(width, T => {
-                let from_wanted = numbers::<T>(&lengths[wanted.start * width..]);
-                views.iter_mut().zip(from_wanted).for_each(|(view, len)| *view = len);
-                let sum = |rows: usize| numbers::<T>(&lengths[..rows * width]).sum::<u64>() as usize;
-                (sum(wanted.start), sum(count))
-            });
-            heap.add_adjacent(&take(size)[skipped..], views)?;
-        } else {
-            let words = &take(count * from.width())[wanted.start * from.width()..];
-            if from == to {
-                out.copy_from_slice(&words[..out.len()]);
-                return Ok(());
-            }
-            with_word!(from.width(), U => with_word!(to.width(), T => {
-                self.widen::<T>(numbers::<U>(words), bytemuck::cast_slice_mut(out));
-            }));
-        }
-        if !nulls.is_empty() {
-            with_word!(to.width(), T => clear_nulls::<T>(bytemuck::cast_slice_mut(out), nulls, wanted));
-        }
-        Ok(())
-    }
-
-    /// Turns the words of an earlier run into those of the target.
-    fn widen<T: Word>(&self, words: impl Iterator<Item = u64>, out: &mut [T]) {
-        let Target { layout: to, entry_views, .. } = self.target;
-        for (slot, word) in out.iter_mut().zip(words) {
-            *slot = T::truncate(match (self.format.layout, *to) {
-                (Layout::Offsets { base: old, .. }, Layout::Offsets { base: new, .. }) => {
-                    word.wrapping_add(old).wrapping_sub(new)
-                }
-                (_, Layout::Views) => entry_views.get(word as usize).copied().unwrap_or(0),
-                _ => word,
-            });
-        }
-    }
-}
-
-/// Gives each null a zero. `words` are these `rows` of the `nulls`.
-fn clear_nulls<T: Word>(words: &mut [T], nulls: &[u64], rows: Range<usize>) {
-    for (word, row) in words.iter_mut().zip(rows) {
-        *word = T::truncate(word.widen() * u64::from(!is_set(nulls, row)));
+impl<'u> Unfilled<'u> {
+    fn take(&mut self, rows: usize) -> &'u mut [u8] {
+        self.next_row += rows;
+        self.bytes.split_off_mut(..rows * self.width).expect("they were counted")
     }
 }

@@ -4,9 +4,10 @@ use mr_io::Result;
 use mr_table::plan::KeyColumns;
 
 use super::array::Array;
+use super::batch::Batch;
 use super::intern;
 use super::key::Key;
-use super::scan::{Batch, Scan};
+use super::scan::Scan;
 use super::vector::Workspace;
 
 /// The columns of a key, with their numbers in a scan.
@@ -46,6 +47,11 @@ impl<'k> TableKey<'k> {
         Key::new(workspace, &self.columns.columns, arrays, |views, heap| {
             intern::ranks(workspace, views, heap)
         })
+    }
+
+    /// The same for a single pass, in which it does not pay to rank strings.
+    pub fn as_stored<'a>(&self, workspace: &Workspace, arrays: &[&'a Array]) -> Result<Key<'a>> {
+        Key::new(workspace, &self.columns.columns, arrays, |_, _| Ok(None))
     }
 
     /// That of one row, as people write it.

@@ -111,6 +111,16 @@ impl Staging {
         }
     }
 
+    /// The same for partitions that are added to a `table`, or replace those of their names there.
+    pub(crate) fn begin_partitions(table: &Path, inputs: &[&Path]) -> Result<Staging> {
+        #[allow(irrefutable_let_patterns, reason = "other storage is optional")]
+        let Location::Local(path) = Location::parse(table)? else {
+            let message = "partitions can be replaced only on a local file system";
+            return Err(Error::new(ErrorKind::Config, message).at(Place::File(table.to_owned())));
+        };
+        Ok(Self::Rename(Box::new(rename::Staging::begin_partitions(&path, inputs)?)))
+    }
+
     /// Where formats create the output's files.
     pub(crate) fn store(&self) -> Arc<dyn OutputStore> {
         on_storage!(self, |staging| staging.store())

@@ -28,6 +28,7 @@ pub(crate) struct Settings {
     pub split_size: Option<u64>,
     pub temp_dir: Option<PathBuf>,
     pub overwrite: bool,
+    pub replace_partitions: bool,
     pub one_file: bool,
     pub skip_bad: u64,
     pub handle: JobHandle,
@@ -53,6 +54,7 @@ impl Settings {
             split_size,
             temp_dir,
             overwrite,
+            replace_partitions: false,
             one_file: false,
             skip_bad,
             handle,
@@ -104,6 +106,14 @@ impl Settings {
         }
         if self.is_stage {
             return Staging::begin_private(output, self.overwrite, inputs);
+        }
+        if self.replace_partitions && (self.overwrite || self.one_file) {
+            return Err(config_error(
+                "a job that replaces partitions cannot replace its whole output",
+            ));
+        }
+        if self.replace_partitions {
+            return Staging::begin_partitions(output, inputs);
         }
         let begin = if self.one_file { Staging::begin_file } else { Staging::begin };
         begin(output, self.overwrite, inputs)

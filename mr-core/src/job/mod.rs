@@ -92,6 +92,12 @@ impl Job {
         self.with(|it| it.overwrite = overwrite)
     }
 
+    /// Adds the directories of a [`PartitionedOutput`](crate::PartitionedOutput) to a local table, or
+    /// replaces those of their names, all in one step. Its other files stay as they are.
+    pub fn replace_partitions(self, replace_partitions: bool) -> Self {
+        self.with(|it| it.replace_partitions = replace_partitions)
+    }
+
     /// Makes the output a file in place of a directory: the job's only part, which appears whole or
     /// not at all. [`Self::overwrite`] then replaces any file but an input.
     pub fn one_file(self, one_file: bool) -> Self {

@@ -45,6 +45,10 @@ impl Runner for JobRunner<'_> {
         self.job.settings.one_file.then_some(self.path)
     }
 
+    fn output_dir(&self) -> Option<&Path> {
+        (!self.job.settings.one_file).then_some(self.path)
+    }
+
     fn job(&self, name: &str) -> Job {
         self.job.named(format!("{}: {name}", self.job.settings.name))
     }

@@ -13,7 +13,9 @@ use mr_io::input::{Paths, Source};
 use mr_io::{Result, Writable};
 use mr_table::input::{FoundColumns, TableInput, TableInputOptions};
 use mr_table::output::{FileContents, TableOutput, TableOutputOptions};
+use mr_table::parquet::ParquetTableInput;
 use mr_table::plan::ColumnPlan;
+use mr_table::table::Schema;
 
 pub use self::job::JobRunner;
 pub(crate) use self::keys::{KeyLabels, with_labels};
@@ -36,6 +38,9 @@ pub trait Runner: Sync + Sized {
 
     /// The output, if it is one file.
     fn output_file(&self) -> Option<&Path>;
+
+    /// The output, if it is a directory.
+    fn output_dir(&self) -> Option<&Path>;
 
     /// Starts a stage.
     fn job(&self, name: &str) -> Job;
@@ -72,6 +77,9 @@ pub trait Runner: Sync + Sized {
         let job = self.job("columns").map(input, |(id, types), out| out.emit(id, types));
         let mut columns = FoundColumns::default();
         self.store(job.map_only())?.try_for_each(|id, types| columns.add(id, types))?;
+        if let Some(schema) = existing_columns(self) {
+            table.prefer_types(schema);
+        }
         table.set_columns(&columns)
     }
 
@@ -87,4 +95,13 @@ pub trait Runner: Sync + Sized {
     fn check_file_name(&self, contents: FileContents) -> Result<()> {
         self.output_file().map_or(Ok(()), |file| contents.check_name(file, self.writing().codec))
     }
+}
+
+/// Those of the Parquet table whose partitions the job replaces, if there is one.
+fn existing_columns(runner: &impl Runner) -> Option<Schema> {
+    /// Another job may replace the table while its footers are read.
+    const TRIES: usize = 3;
+    let table = runner.output_dir().filter(|_| runner.job("").settings.replace_partitions)?;
+    // What is wrong with it is said when the job commits.
+    (0..TRIES).find_map(|_| Some(ParquetTableInput::open(table).ok()?.schema().clone()))
 }

@@ -10,6 +10,9 @@ mod ordered;
 #[path = "../../src/memory/pool/mod.rs"]
 mod pool;
 #[allow(dead_code)]
+#[path = "../../src/prefetch.rs"]
+mod prefetch;
+#[allow(dead_code)]
 #[path = "../../src/runtime/signal.rs"]
 mod signal;
 

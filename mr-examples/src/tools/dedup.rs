@@ -16,6 +16,9 @@ pub struct Args {
     /// Keep the row where these columns are greatest, the later on a tie; each as COL[:desc][:text|:natural] [default: the first row]
     #[arg(long, value_name = "COL,...")]
     latest: Option<String>,
+    /// Drop each key whose chosen row has this column true
+    #[arg(long, value_name = "COL")]
+    deleted: Option<String>,
     /// Write the kept rows in the order of the input, not by key
     #[arg(long)]
     input_order: bool,
@@ -24,9 +27,10 @@ pub struct Args {
 }
 
 /// Writes the chosen rows unchanged.
-pub fn run(Args { key, latest, input_order, tables }: Args) -> Result<()> {
+pub fn run(Args { key, latest, deleted, input_order, tables }: Args) -> Result<()> {
     let order = if input_order { RowOrder::Input } else { RowOrder::Key };
-    mr_tools::dedup::run(&tables, &tables.common().inputs(), &[key], latest.as_slice(), order)
+    let inputs = tables.common().inputs();
+    mr_tools::dedup::run(&tables, &inputs, &[key], latest.as_slice(), deleted.as_deref(), order)
 }
 
 /// Opens the inputs as `dedup` does.

@@ -9,6 +9,7 @@ mod hive;
 mod inverted_index;
 mod near_dedup;
 mod pagerank;
+mod replace_partitions;
 mod sessions;
 mod sort_check;
 #[path = "../tutorials/support.rs"]

@@ -329,7 +329,7 @@ fn the_report_shows_keys_by_their_cells() {
     let sandbox =
         with(&[("in.csv", &format!("n,s,e\n{}", "007,梨,\n".repeat(3))), ("in.jsonl", &lines)]);
     let largest = |job: &str| sandbox.run(job)["largest_groups"][0]["key"].clone();
-    assert_eq!(largest("sort in.csv --by n:desc,s,e --partition-by e"), "n=7, s=\"梨\", e=null");
+    assert_eq!(largest("sort in.csv --by n:desc,s,e --reducers 2"), "n=7, s=\"梨\", e=null");
     assert_eq!(largest("join in.csv --with in.csv --on n"), "n=7");
     assert_eq!(largest("dedup in.jsonl --key s,n --reducers 2"), r#"s="a\u0001\"", n=-12.5"#);
 

@@ -62,3 +62,39 @@ fn after_a_kill_the_output_is_as_before_or_complete_and_a_rerun_sweeps_up() {
 fn so_it_is_after_ctrl_c() {
     interrupt(2);
 }
+
+/// The job is short, so that most kills hit its commit.
+#[test]
+fn a_kill_leaves_the_old_partitions_or_the_new() {
+    const FLAGS: &str = "--by day --partition-by day -o table --replace-partitions -q";
+    let (scene, mut random) = (Scene::new(1), fastrand::Rng::with_seed(1));
+    let rows = |days: std::ops::Range<u32>, version: u32| {
+        days.map(|day| format!("{day},{version}\n")).collect::<String>()
+    };
+    let prepare = |days, version| {
+        fs::write(scene.path("days.csv"), format!("day,version\n{}", rows(days, version))).unwrap();
+        scene.command(&format!("mr sort days.csv {FLAGS}"))
+    };
+    assert!(prepare(0..30, 0).status().unwrap().success());
+    let start = Instant::now();
+    assert!(prepare(20..30, 0).status().unwrap().success());
+    let (duration, mut hits, mut last) = (start.elapsed(), 0, 0);
+    for version in 1.. {
+        let mut job = prepare(20..30, version).spawn().unwrap();
+        thread::sleep(duration.mul_f64(random.f64()));
+        job.kill().unwrap();
+        let status = job.wait().unwrap();
+        let table = scene.run("mr sort table --by day --columns day,version -o -");
+        let is_of =
+            |version| table == format!("day,version\n{}{}", rows(0..20, 0), rows(20..30, version));
+        assert!(is_of(version) || (is_of(last) && !status.success()), "{status}: {table}");
+        assert!(status.success() || status.signal() == Some(9), "{status}");
+        (last, hits) =
+            (if is_of(version) { version } else { last }, hits + u32::from(!status.success()));
+        if hits == 100 {
+            break;
+        }
+    }
+    assert!(prepare(0..1, 0).status().unwrap().success());
+    assert_eq!(names(&scene.path(".")), ["days.csv", "in", "table"]);
+}

@@ -68,6 +68,16 @@ impl TableInput {
         self.schema.columns().iter().enumerate().filter_map(untyped).collect()
     }
 
+    /// Has [`Self::set_columns`] give each column its type in `schema`, if that holds all of its cells.
+    pub fn prefer_types(&mut self, schema: Schema) {
+        self.preferred = Some(schema);
+    }
+
+    fn preferred_type(&self, name: &str) -> Option<&Type> {
+        let schema = self.preferred.as_ref()?;
+        Some(&schema.columns()[schema.index_of(name).ok()?].ty)
+    }
+
     /// Gives each column the type that holds all of its cells exactly. Where there is none, a column
     /// of JSON Lines is JSON, and one of CSV or TSV stays text.
     pub fn set_columns(&mut self, found: &FoundColumns) -> Result<()> {
@@ -83,7 +93,12 @@ impl TableInput {
         let mut columns = self.schema.columns().to_vec();
         for UntypedColumn { index, id, stated, .. } in self.untyped_columns() {
             let (column, fits) = (&mut columns[index], found.fits_of(&id).unwrap_or(Fits::ALL));
+            let preferred = self.preferred_type(&column.name);
             column.ty = match (fits.is_empty(), fits.best(), stated) {
+                (.., None) if preferred == Some(&Type::Text) => Type::Untyped,
+                _ if let Some(ty) = preferred.filter(|ty| **ty != Type::Text && fits.holds(ty)) => {
+                    ty.clone()
+                }
                 (true, _, Some(ColumnType::Time(_))) => Type::Date,
                 (true, _, Some(_)) => Type::I64,
                 (false, Some(ty), _) => ty,
@@ -98,9 +113,11 @@ impl TableInput {
         let (seen, spellings) = found.united();
         self.spellings = Arc::new(spellings);
         let Some(table) = self.text() else { return self.schema.columns().to_vec() };
-        let seen = seen
-            .into_iter()
-            .map(|(name, fits)| table.column(name, &fits.best().unwrap_or(Type::Json)));
+        let seen = seen.into_iter().map(|(name, fits)| {
+            let preferred =
+                self.preferred_type(&name).filter(|ty| **ty == Type::Json || fits.holds(ty));
+            table.column(name, &preferred.cloned().or(fits.best()).unwrap_or(Type::Json))
+        });
         let unseen = self.schema.columns().iter().filter(|it| found.fits_of(&it.name).is_none());
         seen.chain(unseen.map(|column| table.column(column.name.clone(), &Type::Null))).collect()
     }

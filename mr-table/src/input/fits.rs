@@ -64,14 +64,20 @@ impl Fits {
 
     /// The plainest of them.
     pub fn best(self) -> Option<Type> {
+        self.types().next()
+    }
+
+    pub fn holds(self, ty: &Type) -> bool {
+        self.types().any(|own| own == *ty)
+    }
+
+    /// The plainest comes first.
+    fn types(self) -> impl Iterator<Item = Type> {
         let timestamp = |unit, utc| Type::Timestamp { unit, utc };
-        let decimal = DECIMALS.into_iter().find_map(|(precision, first_bit)| {
-            let scale = (self.0 >> first_bit).trailing_zeros() as u8;
-            (scale <= precision).then_some(Type::Decimal { precision, scale })
+        let decimals = DECIMALS.into_iter().flat_map(|(precision, first_bit)| {
+            let bit = move |scale: u8| Fits(1 << (first_bit + u32::from(scale)));
+            (0..=precision).map(move |scale| (bit(scale), Type::Decimal { precision, scale }))
         });
-        let first_of = |types: &[(Fits, Type)]| {
-            types.iter().find(|(fits, _)| self.has(*fits)).map(|(_, ty)| ty.clone())
-        };
         let exact =
             [(Fits::STRING, Type::Text), (Fits::BOOL, Type::Bool), (Fits::INTEGER, Type::I64)];
         let others = [
@@ -82,7 +88,8 @@ impl Fits {
             (Fits::ZONED_MICROS, timestamp(TimeUnit::Micros, true)),
             (Fits::ZONED_NANOS, timestamp(TimeUnit::Nanos, true)),
         ];
-        first_of(&exact).or(decimal).or(first_of(&others))
+        let all = exact.into_iter().chain(decimals).chain(others);
+        all.filter(move |(fits, _)| self.has(*fits)).map(|(_, ty)| ty)
     }
 
     /// Those that keep a value of JSON.

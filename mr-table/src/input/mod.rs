@@ -117,6 +117,8 @@ pub struct TableInput {
     has_all_columns: bool,
     /// Those of the first lines of JSON are taken for all, and a line with another fails the job.
     columns_are_guessed: bool,
+    /// See [`Self::prefer_types`].
+    preferred: Option<Schema>,
     /// Its files name no column, as when they are empty. So none can be said to be missing.
     is_blank: bool,
     typing: TypingOptions,
@@ -160,6 +162,7 @@ impl TableInput {
                     files,
                     has_all_columns: true,
                     columns_are_guessed: false,
+                    preferred: None,
                     is_blank: false,
                     typing,
                     limits,
@@ -187,6 +190,7 @@ impl TableInput {
             files,
             has_all_columns,
             columns_are_guessed: false,
+            preferred: None,
             is_blank,
             typing,
             limits,

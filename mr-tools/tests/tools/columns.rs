@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use crate::{KINDS, ORDERS, choosing, names};
 
 /// The columns that can be keys, and then those that cannot.
-const KEYS: [&str; 13] = [
+pub const KEYS: [&str; 13] = [
     "few", "id", "wide", "at", "float", "flag", "word", "rare", "url", "uuid", "sparse", "same",
     "empty",
 ];
@@ -86,7 +86,7 @@ fn write_row(schema: &Schema, random: &mut Rng, rows: usize, repeats: usize) -> 
 }
 
 /// Each row's body is its URL, `repeats` times.
-fn write_table(path: &Path, seed: u64, rows: usize, repeats: usize) {
+pub fn write_table(path: &Path, seed: u64, rows: usize, repeats: usize) {
     let (schema, mut random) = (schema(), Rng::with_seed(seed));
     let all: Vec<_> = (0..rows).map(|_| write_row(&schema, &mut random, rows, repeats)).collect();
     let emit = |row: &Vec<u8>, out: &mut Emitter<(), TableRow<'static>>| {
@@ -97,9 +97,9 @@ fn write_table(path: &Path, seed: u64, rows: usize, repeats: usize) {
 }
 
 /// The tables `left` and `right`, and a place for outputs.
-struct Tables(TempDir);
+pub struct Tables(pub TempDir);
 
-enum Tool {
+pub enum Tool {
     Sort(SortOptions),
     Dedup(DedupOptions),
     Join(JoinOptions),
@@ -114,7 +114,7 @@ impl Tables {
     }
 
     /// The report, and the only part.
-    fn run(&self, job: &Job, tool: &Tool, rows_only: bool) -> (Report, Vec<u8>) {
+    pub fn run(&self, job: &Job, tool: &Tool, rows_only: bool) -> (Report, Vec<u8>) {
         let [left, right, out] = ["left", "right", "out"].map(|name| self.0.path().join(name));
         let job = &job.clone().overwrite(true);
         let report = match tool {
@@ -149,7 +149,7 @@ impl Tables {
 impl Tables {
     /// With batches of a few hundred kilobytes. Returns the report.
     #[track_caller]
-    fn assert_batches_agree(&self, tool: Tool) -> Report {
+    pub fn assert_batches_agree(&self, tool: Tool) -> Report {
         let (job, case) = (Job::new("test").threads(3), tool.describe());
         let small = job.clone().memory(256 << 20).shrink_buffers(512);
         let (in_batches, bytes) = self.run(&small, &tool, false);
@@ -176,11 +176,11 @@ impl Tool {
     }
 }
 
-fn sort(by: &str, columns: &str) -> Tool {
+pub fn sort(by: &str, columns: &str) -> Tool {
     Tool::Sort(SortOptions { by: names(by), output: choosing(columns), ..Default::default() })
 }
 
-fn dedup(key: &str, latest: &str, order: RowOrder, columns: &str) -> Tool {
+pub fn dedup(key: &str, latest: &str, order: RowOrder, columns: &str) -> Tool {
     let (key, latest, output) = (names(key), names(latest), choosing(columns));
     Tool::Dedup(DedupOptions { key, latest, order, output, ..Default::default() })
 }
@@ -254,7 +254,7 @@ fn large_tables_are_cut_into_the_same_row_groups() {
 #[test]
 fn a_sort_in_runs_gives_the_same_bytes() {
     let tables = Tables::new(6000, 1);
-    for by in ["few", "same", "url:desc,id", "float,word", "sparse:desc,uuid"] {
+    for by in ["few", "same,flag", "url:desc,id", "float,word", "sparse:desc,uuid"] {
         assert!(tables.assert_batches_agree(sort(by, "")).counters.spills > 2, "{by}");
     }
     assert!(tables.assert_batches_agree(sort("url,wide", "tags,body")).counters.spills > 1);
@@ -274,8 +274,8 @@ fn a_dedup_in_runs_gives_the_same_bytes() {
 #[test]
 fn a_join_in_batches_gives_the_same_bytes() {
     let tables = Tables::new(6000, 1);
-    // Nearly all of `sparse` is null, so that one group goes on over many windows.
-    for (index, key) in ["sparse,same", "url", "rare,few"].into_iter().enumerate() {
+    // Nearly all of `sparse` is null, so that a group goes on over many windows.
+    for (index, key) in ["sparse,flag", "url", "rare,few"].into_iter().enumerate() {
         for how in KINDS {
             let join = |order| {
                 let output = choosing(if index == 0 && how != JoinKind::Full {

@@ -3,8 +3,10 @@
 mod budget;
 mod columns;
 mod hash_join;
+mod merge;
 mod model;
 mod text_columns;
+mod upsert;
 
 use mr_tools::{JoinKind, RowOrder, TableOutputOptions};
 

@@ -44,6 +44,9 @@ pub struct TableArgs {
     #[arg(long, value_name = "COL,...", value_delimiter = ',', help_heading = "Output")]
     #[arg(conflicts_with = "reducers")]
     partition_by: Vec<String>,
+    /// Add these directories to the output, or replace those of their names, and keep the others
+    #[arg(long, requires = "partition_by", conflicts_with = "overwrite", help_heading = "Output")]
+    replace_partitions: bool,
     /// Write one file in place of a directory
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     #[arg(conflicts_with_all = ["output", "reducers", "partition_by", "skip_bad"])]
@@ -83,10 +86,11 @@ impl From<AnyFormat> for Format {
 impl TableArgs {
     /// The flags that every job has, with `--output-file` as their target.
     pub fn common(&self) -> &JobArgs {
-        // Clap fills in `JobArgs` without this flag.
+        // Clap fills in `JobArgs` without these flags.
         if let Some(file) = &self.output_file {
             self.common.output_file.get_or_init(|| file.clone());
         }
+        self.common.replace_partitions.get_or_init(|| self.replace_partitions);
         &self.common
     }
 

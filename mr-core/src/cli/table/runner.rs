@@ -33,6 +33,10 @@ impl Runner for TableArgs {
         self.output_file.as_deref()
     }
 
+    fn output_dir(&self) -> Option<&Path> {
+        self.common().output_dir()
+    }
+
     fn job(&self, name: &str) -> Job {
         self.common().job(name)
     }

@@ -9,10 +9,11 @@ use mr_table::table::Type;
 use super::sort::{add_written, write_sorted};
 use super::{Figures, SORT_BYTES};
 use crate::columnar::array::{Array, Meaning, Selection, Words};
+use crate::columnar::batch::{Batch, distinct};
 use crate::columnar::bitmap::Bitmap;
-use crate::columnar::dedup::{Version, choose, choose_in_groups, renumber, restore_order};
+use crate::columnar::dedup::{Deleted, Version, choose, choose_in_groups, renumber, restore_order};
 use crate::columnar::merge::Runs;
-use crate::columnar::scan::{Batch, BatchShape, Scan, distinct};
+use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::vector::{BLOCK, Vector, Workspace, declined};
 use crate::columnar::write::Writer;
@@ -24,20 +25,24 @@ struct Steps<'s> {
     scan: &'s Scan<'s>,
     key: &'s TableKey<'s>,
     latest: &'s TableKey<'s>,
-    /// The columns of those two.
+    /// The column of the rows that drop their key, and its width.
+    deleted: Option<(usize, Option<usize>)>,
+    /// The columns of those three.
     deciding: Vec<usize>,
     written: Vec<usize>,
     order: RowOrder,
 }
 
 pub(super) fn run(operation: &Dedup, input_size: u64, writer: &mut Writer) -> Result<Figures> {
-    let Dedup { input, key, latest, order } = operation;
+    let Dedup { input, key, latest, deleted, order } = operation;
     let mut scan = Scan::open(writer.workspace, &[input], input_size)?;
     let key = &TableKey::add_to(&mut scan, key, &[key])?;
     let latest = &TableKey::add_to(&mut scan, latest, &[latest])?;
-    let deciding = distinct(&[&key.numbers[..], &latest.numbers].concat());
+    let flags = deleted.as_ref().map(|column| scan.column(&[Some(column)])).transpose()?;
+    let deciding = distinct(&[&key.numbers[..], &latest.numbers, flags.as_slice()].concat());
+    let deleted = flags.zip(deleted.as_ref().map(|column| column.ty.width()));
     let written = add_written(&mut scan, writer, &deciding)?;
-    Steps { scan: &scan, key, latest, deciding, written, order: *order }.run(writer)?;
+    Steps { scan: &scan, key, latest, deleted, deciding, written, order: *order }.run(writer)?;
     Ok(Figures::new(scan.rows().len()))
 }
 
@@ -54,8 +59,9 @@ impl Steps<'_> {
         };
         let mut moving = BatchShape { columns: written, kept_free, ..deciding };
         let marked = if scan.fits(&deciding) {
-            let mut batch = scan.batch(&[scan.rows()], None);
+            let mut batch = Batch::new(scan, &[scan.rows()], None);
             let chosen = self.choose(&mut batch)?;
+            let chosen = self.drop_deleted(&batch, chosen)?;
             // Where most rows stay, leaving the others out as they are read costs more than it saves.
             let filters = self.order == RowOrder::Input || chosen.len() < rows.len() / 2;
             let loaded = if filters { chosen.len() as f64 / rows.len().max(1) as f64 } else { 1.0 };
@@ -75,7 +81,7 @@ impl Steps<'_> {
         (moving.wanted, moving.row_overhead) = (Some(&marked), 0);
         let load = |part: Range<usize>| {
             let is_last = part.end == rows.end;
-            Ok((scan.batch(&[part], Some(&marked)).remove(written)?, is_last))
+            Ok((Batch::new(scan, &[part], Some(&marked)).remove(written)?, is_last))
         };
         scan.for_each_batch(&moving, rows.clone(), load, |(arrays, is_last)| {
             writer.append(arrays, is_last)
@@ -86,6 +92,13 @@ impl Steps<'_> {
     fn choose(&self, batch: &mut Batch) -> Result<Vector<u32>> {
         batch.load(&self.deciding)?;
         choose_in(self.scan.workspace, batch, self.key, self.latest)
+    }
+
+    fn drop_deleted(&self, batch: &Batch, chosen: Vector<u32>) -> Result<Vector<u32>> {
+        let (workspace, Some((column, width))) = (self.scan.workspace, self.deleted) else {
+            return Ok(chosen);
+        };
+        Deleted::new(workspace, batch.get(&[column])[0], width)?.filter(workspace, chosen)
     }
 
     /// The output's columns. `batch` is the whole table, with its deciding columns.
@@ -107,7 +120,7 @@ impl Steps<'_> {
         batch.retain(&loaded);
         batch.select(&loaded, &selection)?;
 
-        let mut rest = scan.batch(&[scan.rows()], marked.as_ref());
+        let mut rest = Batch::new(scan, &[scan.rows()], marked.as_ref());
         if *order == RowOrder::Key {
             if let Some(marked) = &marked {
                 selection = renumber(workspace, marked, selection.rows)?;
@@ -124,9 +137,14 @@ impl Steps<'_> {
         let mut bitmap = Bitmap::new(workspace, scan.rows().len())?;
         let marked = bitmap.shared();
         let mut runs = Runs::new(scan, scan.types().chain([&ROW_NUMBER]), self.key, shape)?;
+        runs.expect_spills(scan.memory_of(shape, scan.rows()))?;
         let choose_in_batch = |rows: Range<usize>| {
-            let (first_row, mut batch) = (rows.start, scan.batch(&[rows], None));
+            let (first_row, mut batch) = (rows.start, Batch::new(scan, &[rows], None));
             let chosen = Selection { rows: self.choose(&mut batch)?, has_gaps: false };
+            if let Some((column, width)) = self.deleted {
+                // A row that loses must have a sound flag too.
+                Deleted::new(workspace, batch.get(&[column])[0], width)?;
+            }
             batch.select(&self.deciding, &chosen)?;
             batch.arrays.push(Some(row_numbers(workspace, first_row, chosen.rows)?));
             Ok(batch)
@@ -134,12 +152,16 @@ impl Steps<'_> {
         scan.for_each_batch(shape, scan.rows(), choose_in_batch, |batch| runs.add(&batch.arrays))?;
 
         runs.hold_all_so_far();
-        runs.merge(shape, |window| {
+        runs.merge(|window| {
+            if window.sorted.is_empty() {
+                return Ok(());
+            }
             let (version, groups) = (
                 version(workspace, &window.batch, self.latest)?,
                 &window.sorted[..window.open_from],
             );
             let chosen = choose_in_groups(workspace, groups, version.as_ref())?;
+            let chosen = self.drop_deleted(&window.batch, chosen)?;
             let numbers =
                 window.batch.arrays.last().and_then(Option::as_ref).expect("it was added");
             workspace.for_each(chosen.chunks(BLOCK), |rows| {

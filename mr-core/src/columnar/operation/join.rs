@@ -9,9 +9,10 @@ use mr_table::table::Column;
 
 use super::{Figures, LEFT, PAIR_BYTES, RIGHT, SORT_BYTES};
 use crate::columnar::array::{Array, NO_ROW, Selection};
+use crate::columnar::batch::{Batch, distinct};
 use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
 use crate::columnar::merge::{Window, for_each_window};
-use crate::columnar::scan::{Batch, BatchShape, Scan, distinct};
+use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::vector::{BLOCK, Workspace, declined};
 use crate::columnar::write::Writer;
@@ -116,7 +117,7 @@ impl Steps<'_> {
         let (workspace, rights, lefts) = (scan.workspace, scan.rows_of(RIGHT), scan.rows_of(LEFT));
         let join = |part: Range<usize>| {
             let (is_whole, is_last) = (part == lefts, part.end == lefts.end);
-            let mut batch = scan.batch(&[rights.clone(), part], None);
+            let mut batch = Batch::new(scan, &[rights.clone(), part], None);
             match is_whole {
                 true => self.key.load_whole(workspace, &mut batch)?,
                 false => batch.load(&self.key.numbers)?,

@@ -4,10 +4,11 @@ use mr_io::Result;
 use mr_table::plan::Sort;
 
 use super::{Figures, SORT_BYTES};
+use crate::columnar::batch::distinct;
 use crate::columnar::bitmap::Bitmap;
 use crate::columnar::groups::unmark;
 use crate::columnar::merge::{Window, for_each_window};
-use crate::columnar::scan::{BatchShape, Scan, distinct};
+use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::write::Writer;
 

@@ -9,13 +9,13 @@ use mr_table::plan::{LineInput, RowOrder, TextOperation, TextPlan};
 use super::dedup::choose_in;
 use super::{Figures, LEFT, PAIR_BYTES, RIGHT, SORT_BYTES};
 use crate::columnar::array::{Array, Meaning, NO_ROW, take_words};
+use crate::columnar::batch::Batch;
 use crate::columnar::bitmap::Bitmap;
-use crate::columnar::dedup::renumber;
+use crate::columnar::dedup::{Deleted, renumber};
 use crate::columnar::groups::unmark;
 use crate::columnar::heap::HeapReader;
 use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
 use crate::columnar::merge::{Window, sort_batch};
-use crate::columnar::scan::Batch;
 use crate::columnar::table_key::TableKey;
 use crate::columnar::text::{HeldRows, Needs, ScannedStretch, TextScan};
 use crate::columnar::vector::{Workspace, declined};
@@ -55,8 +55,10 @@ pub(super) fn run(
     let batch = Batch::of_arrays(workspace, arrays);
     let rows = match &plan.operation {
         TextOperation::Sort => steps.sort(batch, &mut figures),
-        TextOperation::Dedup(latest, order) => {
-            steps.dedup(batch, &TableKey::new(latest, later.collect()), *order)
+        TextOperation::Dedup { latest, has_deleted, order } => {
+            let mut later: Vec<_> = later.collect();
+            let deleted = later.pop_if(|_| *has_deleted);
+            steps.dedup(batch, &TableKey::new(latest, later), deleted, *order)
         }
         TextOperation::Join(join, RowOrder::Key) => steps.join_by_key(batch, join, &mut figures),
         TextOperation::Join(join, RowOrder::Input) => steps.join_in_input_order(batch, join),
@@ -67,7 +69,7 @@ pub(super) fn run(
 fn needs(TextPlan { inputs, operation, .. }: &TextPlan) -> Needs {
     let (held, for_pairs) = match operation {
         TextOperation::Sort => (&inputs[..], 0),
-        TextOperation::Dedup(..) => (&[][..], 0),
+        TextOperation::Dedup { .. } => (&[][..], 0),
         TextOperation::Join(_, RowOrder::Key) => (&inputs[..], PAIR_BYTES),
         TextOperation::Join(_, RowOrder::Input) => (&inputs[..LEFT], PAIR_BYTES),
     };
@@ -95,9 +97,19 @@ impl<'s> Steps<'s, '_> {
         figures.add(self.workspace, &self.key, &window).map(|()| window)
     }
 
-    fn dedup(self, batch: Batch, latest: &TableKey, order: RowOrder) -> Result<usize> {
+    fn dedup(
+        self,
+        batch: Batch,
+        latest: &TableKey,
+        deleted: Option<usize>,
+        order: RowOrder,
+    ) -> Result<usize> {
         let (workspace, scan) = (self.workspace, self.scan);
-        let chosen = choose_in(workspace, &batch, &self.key, latest)?;
+        let mut chosen = choose_in(workspace, &batch, &self.key, latest)?;
+        if let Some(column) = deleted {
+            chosen = Deleted::new(workspace, batch.get(&[column])[0], None)?
+                .filter(workspace, chosen)?;
+        }
         drop(batch);
         let marked = Bitmap::of_rows(workspace, &chosen, scan.len())?;
         if order == RowOrder::Key {

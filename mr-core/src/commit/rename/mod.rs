@@ -14,6 +14,7 @@ mod hdfs_acl;
 mod local;
 mod local_acl;
 mod local_file;
+mod partitions;
 mod permissions;
 #[cfg(all(test, target_os = "linux"))]
 mod permissions_tests;
@@ -40,10 +41,11 @@ use self::file_system::unless;
 #[cfg(feature = "hdfs")]
 pub(super) use self::hdfs::Hdfs;
 pub(super) use self::local::Local;
+use self::partitions::{Carried, Turn};
 use self::permissions::Permissions;
 pub(super) use self::store::Store;
 use self::store::make_private;
-use self::target::Target;
+use self::target::{Kind, Target};
 use self::tree::Tree;
 #[cfg(feature = "cli")]
 pub(super) use self::work_dir::abandon_all;
@@ -72,7 +74,7 @@ impl Staging {
     /// Checks that `output` can be written without harm to `inputs` or to anyone's files, and
     /// cleans up after killed jobs beside it.
     pub(super) fn begin(fs: Fs, output: &Path, overwrite: bool, inputs: &[&Path]) -> Result<Self> {
-        Self::begin_at(Target::resolve(fs, output, overwrite)?, inputs)
+        Self::begin_at(Target::resolve(fs, output, Kind::Directory, overwrite)?, inputs)
     }
 
     pub(super) fn begin_file(
@@ -81,9 +83,11 @@ impl Staging {
         overwrite: bool,
         inputs: &[&Path],
     ) -> Result<Self> {
-        let mut target = Target::resolve(fs, output, overwrite)?;
-        target.is_file = true;
-        Self::begin_at(target, inputs)
+        Self::begin_at(Target::resolve(fs, output, Kind::File, overwrite)?, inputs)
+    }
+
+    pub(super) fn begin_partitions(table: &Path, inputs: &[&Path]) -> Result<Self> {
+        Self::begin_at(Target::resolve(&Local, table, Kind::Partitions, true)?, inputs)
     }
 
     /// For a checkpoint's stage, which is private unless executors of another user must read it.
@@ -145,11 +149,20 @@ impl Staging {
     ) -> Result<()> {
         let (fs, mut staged, output) = (self.target.fs, self.work.staged(), self.target.path());
         let mut tree = Tree::list(fs, &staged)?;
-        if self.target.is_file {
+        let (mut turn, mut carried) = (None, Carried::default());
+        if self.target.kind == Kind::Partitions {
+            // The slow part comes before the turn.
+            sync_all(fs, &tree.files)?;
+            turn = Some(Turn::take(fs, output, last_check)?);
+            // A job that was killed in its turn may have left the table aside.
+            remove_stale(fs, self.target.parent());
+            carried = partitions::carry_over(fs, output, &staged, &mut tree)?;
+        }
+        if self.target.is_file() {
             staged = super::only_file(std::mem::take(&mut tree.files))?;
             sync(fs, &staged)?;
         } else {
-            tree::seal(fs, &staged, &mut tree)?;
+            tree::seal(fs, &staged, &mut tree, &carried.listed)?;
             sync_all(fs, &tree.files)?;
             sync_all(fs, &tree.dirs)?;
         }
@@ -159,12 +172,15 @@ impl Staging {
             // Checked again, since the job may have run for hours.
             let existing = self.target.check()?;
             self.set_permissions(&staged, &tree, existing.as_ref())?;
+            if turn.is_some() {
+                carried.check_unchanged(fs, output)?;
+            }
             if existing.is_some() {
                 let swap = || unless(io::ErrorKind::Unsupported, exchange(&staged, output));
                 if attempt("replace", output, swap)?.is_some() {
                     break Move::Exchanged;
                 }
-                if self.target.is_file {
+                if self.target.is_file() {
                     // This too takes one step, but cannot be taken back.
                     attempt("replace", output, || fs.rename(&staged, output))?;
                     return sync(fs, self.target.parent());
@@ -201,7 +217,7 @@ impl Staging {
         }
         // An output that is gone may only be between the two renames of another job.
         match existing.or(self.old_permissions.as_ref()) {
-            Some(old) if self.target.is_file => old.give_to_file(fs, staged, self.target.path()),
+            Some(old) if self.target.is_file() => old.give_to_file(fs, staged, self.target.path()),
             Some(old) => old.give_to_tree(fs, staged, tree),
             None => Ok(()),
         }

@@ -8,14 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mr_io::fs::attempt;
-use mr_io::location::SUCCESS;
 use mr_io::{Error, ErrorKind, Place, Result};
 
 use super::access::Access;
 use super::file_system::{Fs, if_found};
 use super::store::make_private;
-use super::tree::Tree;
-use crate::commit::manifest::is_manifest_file;
+use super::tree::{Tree, is_marker, name_in};
 
 /// Those of an existing output, by paths inside it.
 pub(super) struct Permissions {
@@ -25,15 +23,6 @@ pub(super) struct Permissions {
     /// Without the markers, which a `chmod` of the parts passes over.
     files: BTreeMap<PathBuf, Arc<Access>>,
     markers: Option<Access>,
-}
-
-/// Whether this is one of the empty files that every output has.
-fn is_marker(name: &Path) -> bool {
-    name == Path::new(SUCCESS) || is_manifest_file(name.as_os_str().as_encoded_bytes())
-}
-
-fn name_in<'p>(root: &Path, path: &'p Path) -> &'p Path {
-    path.strip_prefix(root).unwrap_or(path)
 }
 
 fn narrowest<'a>(all: impl IntoIterator<Item = &'a Arc<Access>>) -> Option<Access> {

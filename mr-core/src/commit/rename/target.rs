@@ -12,6 +12,15 @@ use super::permissions::Permissions;
 use super::{WorkDir, sync, tree};
 use crate::os;
 
+/// What an output is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Directory,
+    File,
+    /// Some partitions of a table, whose other files stay.
+    Partitions,
+}
+
 pub(super) struct Target {
     pub(super) fs: Fs,
     /// As the user wrote it, for messages.
@@ -19,22 +28,20 @@ pub(super) struct Target {
     /// Absolute, with links resolved.
     path: PathBuf,
     overwrite: bool,
-    /// It is one file, and not a directory.
-    pub(super) is_file: bool,
+    pub(super) kind: Kind,
     /// Outermost first.
     created_parents: Vec<PathBuf>,
 }
 
 impl Target {
     /// Finds the real path of `output`, and creates its missing parents.
-    pub(super) fn resolve(fs: Fs, output: &Path, overwrite: bool) -> Result<Target> {
+    pub(super) fn resolve(fs: Fs, output: &Path, kind: Kind, overwrite: bool) -> Result<Target> {
         if output.as_os_str().is_empty() {
             return Err(Error::new(ErrorKind::Config, "the output's path is empty"));
         }
         let absolute = attempt("resolve", output, || fs.absolute(output))?;
         let (given, path) = (output.to_owned(), PathBuf::new());
-        let mut target =
-            Target { fs, given, path, overwrite, is_file: false, created_parents: Vec::new() };
+        let mut target = Target { fs, given, path, overwrite, kind, created_parents: Vec::new() };
 
         let mut missing = Vec::new();
         let mut rest = absolute.as_path();
@@ -67,6 +74,10 @@ impl Target {
         sync(self.fs, self.parent())
     }
 
+    pub(super) fn is_file(&self) -> bool {
+        self.kind == Kind::File
+    }
+
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
@@ -81,10 +92,10 @@ impl Target {
         let inspect = || if_found(self.fs.status(&self.path));
         let Some(existing) = attempt("inspect", &self.given, inspect)? else { return Ok(None) };
         let taken = |message: &str| Err(self.refuse(ErrorKind::OutputExists, message));
-        if self.is_file && !existing.is_file {
+        if self.is_file() && !existing.is_file {
             return taken("this already exists and is not a regular file; choose another output");
         }
-        if !self.is_file && !existing.is_dir {
+        if !self.is_file() && !existing.is_dir {
             return taken("this already exists and is not a directory; choose another output");
         }
         if !self.overwrite {
@@ -97,12 +108,25 @@ impl Target {
         if os::is_mount_point(&self.path) {
             return taken("a mount point cannot be replaced; choose a path in a mounted directory");
         }
-        if self.is_file {
-            return Permissions::read(self.fs, &self.path, true);
+        if self.kind != Kind::Directory {
+            return Permissions::read(self.fs, &self.path, self.is_file());
         }
         let Some(file) = tree::find_foreign_file(self.fs, &self.path)? else {
             return Permissions::read(self.fs, &self.path, false);
         };
+        if let Some(table) = tree::find_table_of(self.fs, &self.path, &file)? {
+            let (table, message) = (table.display(), "this is a partition of a larger output");
+            return Err(self
+                .refuse(ErrorKind::OutputExists, message)
+                .advise(
+                    Audience::Library,
+                    format!("write to {table} with `Job::replace_partitions`"),
+                )
+                .advise(
+                    Audience::Command,
+                    format!("write to {table} with --partition-by and --replace-partitions"),
+                ));
+        }
         let name = file.strip_prefix(&self.path).unwrap_or(&file).display();
         if file == self.path.join(SUCCESS) {
             return taken(
@@ -122,7 +146,7 @@ impl Target {
         let Some(input) = self.fs.find_overlap(&self.path, inputs)? else { return Ok(()) };
         let message = format!(
             "will not overwrite this {}, as it overlaps the input {}; choose another output",
-            if self.is_file { "file" } else { "directory" },
+            if self.is_file() { "file" } else { "directory" },
             input.display()
         );
         Err(self.refuse(ErrorKind::OutputExists, &message))
@@ -132,7 +156,7 @@ impl Target {
     /// output that `exists` and cannot be renamed, such as one in a container's image.
     pub(super) fn rehearse(&self, work: &WorkDir, exists: bool) -> Result<()> {
         attempt("create", &self.given, || work.try_naming(&self.path))?;
-        if self.is_file || !exists {
+        if self.is_file() || !exists {
             return Ok(());
         }
         work.try_moving(&self.path).map_err(|cause| {

@@ -279,7 +279,7 @@ fn die_while_overwriting(argument: &Path) -> ! {
     let output = argument.parent().unwrap();
     let staging = stage(output, true, "new").unwrap();
     let staged = staging.work.staged();
-    tree::seal(&Local, &staged, &mut Tree::list(&Local, &staged).unwrap()).unwrap();
+    tree::seal(&Local, &staged, &mut Tree::list(&Local, &staged).unwrap(), &[]).unwrap();
     if !argument.ends_with("0") {
         staging.work.set_aside(output).unwrap();
     }

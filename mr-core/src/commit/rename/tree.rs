@@ -4,12 +4,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mr_io::Result;
 use mr_io::fs::attempt;
 use mr_io::location::{MANIFEST, SUCCESS};
+use mr_io::{Result, hive};
 
 use super::file_system::{Fs, if_found};
-use crate::commit::manifest::Manifest;
+use crate::commit::manifest::{Manifest, is_manifest_file};
 
 /// A directory and all that is under it. Links count as files, and are not followed.
 #[derive(Default)]
@@ -49,9 +49,11 @@ fn list_dir(
     fs.list(dir, &mut |path, is_dir| if is_dir { dirs.push(path) } else { files.push(path) })
 }
 
-/// Adds `_SUCCESS` and the manifest to the finished files under `root`, and to their `tree`.
-pub(super) fn seal(fs: Fs, root: &Path, tree: &mut Tree) -> Result<()> {
-    let mut markers = Manifest::of(tree.files.iter().map(|file| name_under(root, file))).pages();
+/// Adds `_SUCCESS` and the manifest to the finished files under `root`, and to their `tree`. It also
+/// lists the names of some `earlier` files.
+pub(super) fn seal(fs: Fs, root: &Path, tree: &mut Tree, earlier: &[Vec<u8>]) -> Result<()> {
+    let names = tree.files.iter().map(|file| name_under(root, file));
+    let mut markers = Manifest::of(names.chain(earlier.iter().cloned())).pages();
     markers.extend([MANIFEST, SUCCESS].map(String::from));
     let create_file = fs.file_creator();
     for name in markers {
@@ -62,7 +64,7 @@ pub(super) fn seal(fs: Fs, root: &Path, tree: &mut Tree) -> Result<()> {
 }
 
 /// Empty if `root` has none.
-fn read_manifest(fs: Fs, root: &Path) -> Result<Manifest> {
+pub(super) fn read_manifest(fs: Fs, root: &Path) -> Result<Manifest> {
     let mut manifest = Manifest::default();
     let mut read_page = |path: PathBuf, _| manifest.read_page(&name_under(root, &path));
     attempt("list", root, || if_found(fs.list(root, &mut read_page)))?;
@@ -85,6 +87,18 @@ pub(super) fn find_foreign_file(fs: Fs, root: &Path) -> Result<Option<PathBuf>> 
     }
 }
 
+/// The output that has `file` in one of its partitions, which is `dir`.
+pub(super) fn find_table_of<'d>(fs: Fs, dir: &'d Path, file: &Path) -> Result<Option<&'d Path>> {
+    let partitions =
+        dir.ancestors().take_while(|dir| dir.file_name().is_some_and(hive::is_partition));
+    for table in partitions.filter_map(Path::parent) {
+        if read_manifest(fs, table)?.lists(&name_under(table, file)) {
+            return Ok(Some(table));
+        }
+    }
+    Ok(None)
+}
+
 fn find_unlisted(fs: Fs, root: &Path, manifest: &Manifest) -> Result<Option<PathBuf>> {
     let mut pending = vec![root.to_owned()];
     while let Some(dir) = pending.pop() {
@@ -101,4 +115,13 @@ fn find_unlisted(fs: Fs, root: &Path, manifest: &Manifest) -> Result<Option<Path
 pub(super) fn name_under(root: &Path, file: &Path) -> Vec<u8> {
     let parts = file.iter().skip(root.iter().count()).map(OsStr::as_encoded_bytes);
     parts.collect::<Vec<_>>().join(&b'/')
+}
+
+/// Whether this is one of the empty files that every output has.
+pub(super) fn is_marker(name: &Path) -> bool {
+    name == Path::new(SUCCESS) || is_manifest_file(name.as_os_str().as_encoded_bytes())
+}
+
+pub(super) fn name_in<'p>(root: &Path, path: &'p Path) -> &'p Path {
+    path.strip_prefix(root).unwrap_or(path)
 }

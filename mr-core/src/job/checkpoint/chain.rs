@@ -54,6 +54,7 @@ impl Step {
             pool: _,
             temp_dir: _,
             overwrite: _,
+            replace_partitions: _,
             one_file: _,
             handle: _,
             combiner: _,

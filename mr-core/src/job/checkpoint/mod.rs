@@ -109,8 +109,9 @@ impl Job {
             if dir.has_ended_in(output)? {
                 self.check_output(output)?;
             }
-            // With `overwrite`, a rerun publishes again, and clears it then.
-            dir.expect(Some(output).filter(|_| !self.settings.overwrite))
+            // Where the output may exist, a rerun publishes again, and clears it then.
+            let may_exist = self.settings.overwrite || self.settings.replace_partitions;
+            dir.expect(Some(output).filter(|_| !may_exist))
         };
         let published = self.backend.step("a note of the output", expect).and_then(|()| {
             self.backend.run(&Program { plan: &plan, ..*program }, output).inspect_err(|_| {

@@ -215,10 +215,10 @@ mod tests {
         let (cells, mut random) = (random_strings(50, 60), fastrand::Rng::with_seed(1));
         let mut row = || [&cells[random.usize(..50)][..], &random.u64(..).to_le_bytes()].concat();
         let frames: Vec<Vec<u8>> =
-            (0..100).map(|_| (0..1000).flat_map(|_| row()).collect()).collect();
+            (0..200).map(|_| (0..1000).flat_map(|_| row()).collect()).collect();
         let mut frames = frames.iter().map(Vec::as_slice);
         assert!(!Dictionary::default().learn(frames.by_ref(), 8, 16 << 20));
-        assert!(frames.count() > 50);
+        assert!(frames.count() > 100);
     }
 
     #[test]

@@ -95,8 +95,8 @@ fn the_report_shows_the_value_of_each_reading() {
         ("chr02_0", "k:natural", "\"chr2_0\""),
         ("X", "k --type k=number", "\"X\""),
     ] {
-        let report =
-            column(&[cell; 3].join("|")).run(&format!("sort in.tsv --by {by} --partition-by n"));
+        let report = column(&[cell; 3].join("|"))
+            .run(&format!("sort in.tsv --by {by} --output-format jsonl"));
         assert_eq!(report["largest_groups"][0]["key"], format!("k={shown}"));
     }
 }

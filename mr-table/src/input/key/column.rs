@@ -32,6 +32,9 @@ pub enum Comparison {
     /// For a key of one ascending column, to read its text: the key's bytes are the string itself,
     /// as valid UTF-8 with no escapes. A cell that is no string is a bad record.
     String,
+    /// To tell whether it is true. Its key is one byte: 1 for `true` or `1`, and 0 for `false`, `0`
+    /// or a null. Any other cell is a bad record.
+    Flag,
 }
 
 /// How the text of a [`KeyColumn`] is compared.

@@ -47,6 +47,8 @@ pub enum Reading {
     Json(JsonKinds),
     /// See [`Comparison::String`].
     String,
+    /// See [`Comparison::Flag`].
+    Flag,
 }
 
 /// How numbers and strings of JSON meet in one column.

@@ -133,6 +133,7 @@ fn take_part(part: &KeyPart, key: &mut &[u8]) -> Option<String> {
     let rest = &mut &ascending[..];
     let shown = match &part.reading {
         Reading::String => format!("{:?}", String::from_utf8_lossy(std::mem::take(rest))),
+        Reading::Flag => (*rest.split_off_first()? == 1).to_string(),
         _ if take_null(rest) => "null".to_owned(),
         Reading::Typed => show_typed(rest, &part.address.ty)?,
         Reading::Ranks(categories) => {

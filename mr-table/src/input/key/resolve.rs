@@ -113,7 +113,7 @@ impl Draft {
             return true;
         }
         let comparison = self.column.comparison;
-        if comparison == Comparison::String || self.goes_by_text() {
+        if matches!(comparison, Comparison::String | Comparison::Flag) || self.goes_by_text() {
             return false;
         }
         match (self.stated, self.origin) {
@@ -133,6 +133,7 @@ impl Draft {
         let Draft { column, origin, sample, .. } = self;
         let is_latest = match column.comparison {
             Comparison::String => return Ok(Reading::String),
+            Comparison::Flag => return Ok(Reading::Flag),
             Comparison::Equality => return Ok(reading_for_equality(&[self])),
             Comparison::Order => false,
             Comparison::Latest => true,
@@ -194,7 +195,7 @@ impl Draft {
         match reading {
             _ if self.origin == Origin::Typed => NullWords::None,
             _ if self.column.collation == Some(Collation::Text) => NullWords::None,
-            Reading::Numbers | Reading::Times { .. } => NullWords::Usual,
+            Reading::Numbers | Reading::Times { .. } | Reading::Flag => NullWords::Usual,
             Reading::As(ty) if ty.width().is_some() => NullWords::Usual,
             // A version is never Namibia.
             Reading::Natural if self.column.comparison == Comparison::Latest => NullWords::Usual,

@@ -5,10 +5,12 @@ use mr_io::internal::decimal::Decimal;
 use mr_io::internal::iso::moment::Moment;
 use mr_io::internal::sweep::holds;
 use mr_io::internal::{excerpt, plain_integer};
+use mr_io::row::FromField;
 use mr_io::{Error, ErrorKind, Result};
 
 use super::part::{KeyPart, Reading, Scratch, Shortcut};
 use super::text::{is_plain_word, is_present, write_moment, write_number, write_unless_null};
+use crate::input::spelling::trim;
 use crate::table::categories::CategoryValues;
 use crate::table::cell::array;
 use crate::table::field::{Field, about_column, json_value};
@@ -117,6 +119,10 @@ impl KeyPart {
     ) -> Result<bool> {
         let value = match (&self.reading, field) {
             (Reading::String, _) => return write_string(field, out),
+            (Reading::Flag, _) => {
+                out.push(self.is_true(field, scratch)?.into());
+                return Ok(true);
+            }
             (Reading::Json(kinds), Field::Json(json)) => {
                 return self.write_json(json, *kinds, scratch, out);
             }
@@ -137,6 +143,17 @@ impl KeyPart {
             _ => return self.write_text(field, scratch, out),
         };
         Ok(write_unless_null(value, out))
+    }
+
+    fn is_true(&self, field: Field<'_>, scratch: &mut Scratch) -> Result<bool> {
+        let text = field.key_text(&mut scratch.rooms.text)?.map(trim);
+        let Some(text) = text.filter(|text| !text.is_empty() && !self.syntax.is_null(text)) else {
+            return Ok(false);
+        };
+        let text = String::from_utf8_lossy(text);
+        bool::from_field(&text).map_err(|cause| {
+            Error::new(ErrorKind::BadRecord, format!("{cause}, found {}", excerpt(&text)))
+        })
     }
 }
 

@@ -74,6 +74,11 @@ impl<'g> StoredRowGroup<'g> {
         groups
     }
 
+    /// Whether it is the first of its file.
+    pub fn starts_file(&self) -> bool {
+        self.index == 0
+    }
+
     /// How many rows it has.
     pub fn rows(&self) -> u64 {
         self.footer.row_groups[self.index].rows
