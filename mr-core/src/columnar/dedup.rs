@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mr_io::Result;
+use mr_table::parquet::columns::Word;
 
-use super::array::{Array, Meaning, Selection, Words};
+use super::array::{Array, Meaning, Selection, Words, with_word};
 use super::bitmap::{Bitmap, WORD_BITS};
 use super::groups::{group_blocks, starts_group, unmarked};
 use super::key::{Key, Rows, ShortKey};
@@ -169,12 +170,17 @@ impl<'d> Deleted<'d> {
         let Meaning::Offset { base } = flags.meaning else { return Ok(Deleted { flags, set: 0 }) };
         let mask = width.map_or(u64::MAX, greatest);
         let [clear, set] = [0_u64, 1].map(|flag| flag.wrapping_sub(base) & mask);
+        let is_flag = |word: u64| (word == clear) | (word == set);
         workspace.for_each(blocks(flags.len()), |block| {
-            let is_flag = |row| [clear, set].contains(&flags.words.get(row)) || flags.is_null(row);
-            if block.into_iter().all(is_flag) {
-                Ok(())
-            } else {
-                Err(declined("a flag is no boolean"))
+            let others: usize = with_word!(flags.words.width, T => {
+                let words = flags.words.as_slice::<T>()[block.clone()].iter();
+                words.map(|word| usize::from(!is_flag(word.widen()))).sum()
+            });
+            // The word of a null is zero.
+            let nulls = flags.nulls.as_ref().filter(|_| !is_flag(0));
+            match others == nulls.map_or(0, |nulls| nulls.count(block)) {
+                true => Ok(()),
+                false => Err(declined("a flag is no boolean")),
             }
         })?;
         Ok(Deleted { flags, set })
@@ -187,16 +193,20 @@ impl<'d> Deleted<'d> {
             Meaning::View(heap) => Some(heap.reader()),
             _ => None,
         };
-        let is_set = |row: usize| match (&heap, flags.words.get(row)) {
-            (Some(heap), view) => heap.get(view) == [1],
-            (None, word) => word == set && !flags.is_null(row),
+        let is_set = |row: usize, word: u64| match &heap {
+            Some(heap) => heap.get(word) == [1],
+            None => word == set && !flags.is_null(row),
         };
         let counts = workspace.map(chosen.chunks_mut(BLOCK), |rows| {
             let mut count = 0;
-            for index in 0..rows.len() {
-                rows[count] = rows[index];
-                count += usize::from(!is_set(rows[index] as usize));
-            }
+            with_word!(flags.words.width, T => {
+                let words = flags.words.as_slice::<T>();
+                for index in 0..rows.len() {
+                    let row = rows[index] as usize;
+                    rows[count] = row as u32;
+                    count += usize::from(!is_set(row, words[row].widen()));
+                }
+            });
             Ok(count)
         })?;
         let mut len = 0;

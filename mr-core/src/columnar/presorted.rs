@@ -13,7 +13,7 @@ use super::vector::Workspace;
 const PROBED_ROWS: usize = 64;
 const FILES_AT_ONCE: usize = 256;
 /// Rows in order that take less memory than this are not worth a run of their own.
-const LEAST_RUN: usize = 256 << 10;
+const LEAST_RUN: usize = 64 << 10;
 /// The keys of so many rows are compared in the L2 cache.
 const STEP: usize = 16 << 10;
 /// A key may take a rank, and a row may be noted as out of order.
@@ -49,7 +49,8 @@ pub(super) fn for_each_run(
             if end > start && (end - start) as f64 >= least {
                 let first_row = shape.skip(next_row..rows.end, start - passed);
                 (next_row, passed) = (shape.skip(first_row..rows.end, end - start), end);
-                runs.push(SortedRows { in_scan: first_row..next_row, in_batch: start..end });
+                let run = SortedRows { in_scan: first_row..next_row, in_batch: start..end };
+                runs.extend(is_worth_seeking(scan, shape, &run.in_scan).then_some(run));
             }
         }
         Ok((batch, runs))
@@ -58,6 +59,12 @@ pub(super) fn for_each_run(
         scan.for_each_batch(&of_keys, rows, find, |(batch, runs)| visit(&batch, runs))?;
     }
     Ok(())
+}
+
+/// Inside a row group, each run has the pages at its ends decoded once more.
+fn is_worth_seeking(scan: &Scan, shape: &BatchShape, rows: &Range<usize>) -> bool {
+    scan.are_whole_groups(rows)
+        || scan.memory_of(shape, rows.clone()) >= scan.cost_of_seek(shape, rows.clone())
 }
 
 /// The rows of the files that start in order. Those of neighbours are one range.

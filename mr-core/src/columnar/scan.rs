@@ -281,6 +281,10 @@ impl<'s> Scan<'s> {
         rows.filter(|rows| !rows.is_empty()).collect()
     }
 
+    pub fn are_whole_groups(&self, rows: &Range<usize>) -> bool {
+        self.parts(rows.clone()).all(|(group, part)| part == self.groups[group].rows)
+    }
+
     /// About the memory of the rows that are decoded in vain, to start and stop among these `rows`.
     pub fn cost_of_seek(&self, shape: &BatchShape, rows: Range<usize>) -> usize {
         /// What most writers keep a page to, and what it takes to open a chunk.

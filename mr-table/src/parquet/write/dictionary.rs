@@ -179,47 +179,16 @@ impl Dictionary {
     #[inline(always)]
     fn add_strings<'a>(
         &mut self,
-        mut cells: impl Iterator<Item = (&'a [u8], usize)>,
+        cells: impl Iterator<Item = (&'a [u8], usize)>,
         has_prefix: bool,
         codes: &mut [u16],
     ) {
-        const AT_ONCE: usize = 256;
         let shift = self.reserve(codes.len());
-        let mut missed = [(0, (&[][..], 0)); AT_ONCE];
-        for codes in codes.chunks_mut(AT_ONCE) {
-            // Most are short, and in the first bucket that is tried. Those are found with no branch,
-            // so that the lookups overlap.
-            let (buckets, strings, mut count) = (&self.buckets[..], &self.strings[..], 0);
-            let no_entry = (Head::default(), 0, u32::MAX);
-            for ((index, code), (bytes, len)) in codes.iter_mut().enumerate().zip(&mut cells) {
-                let head = head_of(bytes, len);
-                *code = buckets[bucket_of(mix(head, len as u64), shift)];
-                let entry = strings.get(usize::from(*code).min(strings.len().wrapping_sub(1)));
-                let is_found = starts_alike(entry.unwrap_or(&no_entry), head, len)
-                    & (len <= HEAD)
-                    & (*code != EMPTY);
-                missed[count] = (index, (bytes, len));
-                count += usize::from(!is_found);
-            }
-            self.find_or_add(&missed[..count], shift, has_prefix, codes);
-        }
-        self.len = self.keys.len();
-    }
-
-    /// Sets the code of each string, which comes after its index.
-    #[inline(never)]
-    fn find_or_add(
-        &mut self,
-        cells: &[(usize, (&[u8], usize))],
-        shift: u32,
-        has_prefix: bool,
-        codes: &mut [u16],
-    ) {
         let Dictionary { buckets, keys, strings, plain, .. } = self;
         let buckets = &mut buckets[..];
         let mut last: (&[u8], u16) = (&[], EMPTY);
-        for &(index, (bytes, len)) in cells {
-            let (head, code) = (head_of(bytes, len), &mut codes[index]);
+        for (code, (bytes, len)) in codes.iter_mut().zip(cells) {
+            let head = head_of(bytes, len);
             let mut key = mix(head, len as u64);
             if len > HEAD {
                 // A join repeats a row's very bytes, and hashing a long string is worth a branch.
@@ -231,13 +200,15 @@ impl Dictionary {
                 key = rest.fold(key, |key, part| mix(part, key));
             }
             let is_same = |code: usize| {
-                let entry @ (_, start, _) = &strings[code];
-                starts_alike(entry, head, len)
+                let (theirs, start, their_len) = &strings[code];
+                let differ = (0..HEAD / 8).fold(0, |bits, at| bits | (theirs[at] ^ head[at]));
+                differ | (*their_len as usize ^ len) as u64 == 0
                     && (len <= HEAD || plain[*start as usize..][..len] == bytes[..len])
             };
             let bucket;
             (bucket, *code) = probe(buckets, shift, key, is_same);
             if *code == EMPTY {
+                std::hint::cold_path();
                 (*code, buckets[bucket]) = (keys.len() as u16, keys.len() as u16);
                 append_entry(&bytes[..len], has_prefix, plain);
                 keys.push(key);
@@ -245,19 +216,8 @@ impl Dictionary {
             }
             last = (&bytes[..len], *code);
         }
+        self.len = self.keys.len();
     }
-}
-
-/// Whether an entry has this head and this length.
-#[inline(always)]
-fn starts_alike((theirs, _, their_len): &(Head, u32, u32), head: Head, len: usize) -> bool {
-    let differ = (0..HEAD / 8).fold(0, |bits, at| bits | (theirs[at] ^ head[at]));
-    differ | (*their_len as usize ^ len) as u64 == 0
-}
-
-#[inline(always)]
-fn bucket_of(key: u64, shift: u32) -> usize {
-    (key.wrapping_mul(SPREAD) >> shift) as usize
 }
 
 #[inline(always)]
@@ -271,7 +231,7 @@ fn append_entry(entry: &[u8], has_prefix: bool, plain: &mut Buffer) {
 /// The bucket whose code `is_same` accepts, or the empty one where it belongs, with its contents.
 #[inline(always)]
 fn probe(buckets: &[u16], shift: u32, key: u64, is_same: impl Fn(usize) -> bool) -> (usize, u16) {
-    let mut bucket = bucket_of(key, shift);
+    let mut bucket = (key.wrapping_mul(SPREAD) >> shift) as usize;
     loop {
         let code = buckets[bucket];
         if code == EMPTY || is_same(code.into()) {
