@@ -52,7 +52,19 @@ pub fn buffer(len: usize) -> Vec<u8> {
 #[doc(hidden)]
 pub fn recycle(buffer: Vec<u8>) {
     if buffer.capacity() >= LEAST_SPARE && LENDER.is_set() {
-        LENDER.with(|lender| lender.keep_spare(buffer));
+        return LENDER.with(|lender| lender.keep_spare(buffer));
+    }
+    free(buffer);
+}
+
+/// Drops a buffer that may be large. Once glibc's `malloc` is given one back whole, it keeps twice as
+/// much for each thread, outside any budget: see `M_MMAP_THRESHOLD` in mallopt(3).
+#[doc(hidden)]
+pub fn free(mut buffer: Vec<u8>) {
+    const LARGEST_KEPT: usize = 4 << 20;
+    if buffer.capacity() > LARGEST_KEPT {
+        buffer.clear();
+        buffer.shrink_to(1);
     }
 }
 

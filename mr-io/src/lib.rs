@@ -32,8 +32,8 @@ pub mod s3;
 pub mod sequence;
 pub mod serial;
 mod setting;
-#[cfg(feature = "time")]
 mod sync;
+#[cfg(feature = "time")]
 mod timestamp;
 pub mod writable;
 

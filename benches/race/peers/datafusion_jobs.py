@@ -61,8 +61,8 @@ def query(context: SessionContext, task: Task) -> str:
 
     match task.job:
         case "sort" if task.order:
-            order = [list(task.order)] if task.mode == "merge" else None
-            context.register_parquet("input", task.input, file_sort_order=order)
+            known = [list(task.order)] if task.mode == "merge" else None
+            context.register_parquet("input", task.input, file_sort_order=known)
             return f"SELECT * FROM input ORDER BY {', '.join(task.order)}"
         case "reduce-join" | "map-join":
             scan(dict.fromkeys(["id", "pid", "amount"], "INT"), order="WITH ORDER (id)")

@@ -1,6 +1,5 @@
 //! The arrays of some rows, from the files of a scan or from a spill.
 
-use std::mem::discriminant;
 use std::ops::Range;
 
 use mr_io::Result;
@@ -53,7 +52,7 @@ impl<'b> Batch<'b> {
         Batch { workspace: scan.workspace, arrays, source }
     }
 
-    /// The columns of `shape` for some slices, in their order. If any is stored, `spill` has no others.
+    /// The columns of `shape` for some slices, in their order and in the scan's latest layouts.
     pub fn of_slices(
         scan: &'b Scan,
         spill: &Spill,
@@ -61,48 +60,32 @@ impl<'b> Batch<'b> {
         slices: &[Slice],
     ) -> Result<Self> {
         let (mut stored, mut spilled) = (Vec::new(), Vec::new());
-        // For each of either kind, the slices of the other since the last of its own.
-        let (mut before_stored, mut before_spilled) = (vec![&slices[..0]], Vec::new());
-        let mut previous = &slices[..0];
-        for alike in slices.chunk_by(|a, b| discriminant(a) == discriminant(b)) {
-            for slice in alike {
-                let others = std::mem::take(&mut previous);
-                match slice {
-                    Slice::Stored(rows) => {
-                        stored.push(rows.clone());
-                        before_stored.insert(before_stored.len() - 1, others);
-                    }
-                    &Slice::Spilled(run, ref rows) => {
-                        spilled.push((run, rows.clone()));
-                        before_spilled.push(others);
-                    }
-                }
+        for slice in slices {
+            match slice {
+                Slice::Stored(rows) => stored.push(rows.clone()),
+                Slice::Spilled(run, rows) => spilled.push((*run, rows.clone())),
             }
-            previous = alike;
         }
-        if stored.is_empty() && !spilled.is_empty() {
-            return spill.read(&spilled).map(|arrays| Batch::of_arrays(scan.workspace, arrays));
-        }
-        if let [Slice::Spilled(..), ..] = previous {
-            before_stored[stored.len()] = previous;
-        }
-        let rows_in = |slices: &[Slice], column: usize| {
-            slices.iter().map(|slice| slice.rows_in(scan, shape, column)).sum()
+        // The rows of a column that the other kind fills: before each slice of one, and after the last.
+        let gaps = |column: usize, is_own: fn(&Slice) -> bool| -> Vec<usize> {
+            let rows =
+                |others: &[Slice]| others.iter().map(|it| it.rows_in(scan, shape, column)).sum();
+            slices.split(is_own).map(rows).collect()
         };
 
         let (workspace, heap) = (scan.workspace, HeapBuilder::new(scan.workspace));
         let source = |&column: &usize| {
-            scan.source(column, &stored, |index| rows_in(before_stored[index], column))
+            let gaps = gaps(column, |slice| matches!(slice, Slice::Stored(_)));
+            scan.source(column, &stored, |index| gaps[index])
         };
-        let sources = shape.columns.iter().map(source).collect();
+        let loaded =
+            load(workspace, shape.columns.iter().map(source).collect(), shape.wanted, &heap)?;
         let mut arrays: Vec<_> = scan.types().map(|_| None).collect();
-        for (&column, array) in
-            shape.columns.iter().zip(load(workspace, sources, shape.wanted, &heap)?)
-        {
-            arrays[column] = Some(array);
-        }
-        let gap = |index: usize, column| rows_in(before_spilled[index], column);
-        spill.fill(&mut arrays, &spilled, gap, &heap)?;
+        shape.columns.iter().zip(loaded).for_each(|(&column, array)| arrays[column] = Some(array));
+
+        let of_spill = |column| gaps(column, |slice| matches!(slice, Slice::Spilled(..)));
+        let gaps: Vec<_> = (0..arrays.len()).map(of_spill).collect();
+        spill.fill(&mut arrays, &spilled, |index, column| gaps[column][index], &heap)?;
         let heap = heap.finish()?.into();
         let arrays = arrays.into_iter().map(|array| Some(array?.close(&heap))).collect();
         Ok(Batch { workspace, arrays, source: None })

@@ -165,7 +165,8 @@ pub(super) struct Deleted<'d> {
 }
 
 impl<'d> Deleted<'d> {
-    /// Declines unless each of the `flags` is 0 or 1: as a number of `width` bytes, or as a string's byte.
+    /// `flags` are the keys of text, each the byte 0 or 1. Or they are numbers of `width` bytes, and it
+    /// declines at any other than those.
     pub fn new(workspace: &Workspace, flags: &'d Array, width: Option<usize>) -> Result<Self> {
         let Meaning::Offset { base } = flags.meaning else { return Ok(Deleted { flags, set: 0 }) };
         let mask = width.map_or(u64::MAX, greatest);

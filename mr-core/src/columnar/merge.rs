@@ -9,7 +9,7 @@ use mr_io::Result;
 use mr_table::table::Type;
 
 use super::array::{Array, Selection};
-use super::batch::Batch;
+use super::batch::{Batch, Slice};
 use super::cursor::{Cursor, Place, SortedRun, extend, rows_through};
 use super::groups::{starts_group, unmark, unmarked};
 use super::presorted::{self, SortedRows};
@@ -160,7 +160,19 @@ impl<'r> Runs<'r> {
 
         let cost = |rows: &Range<usize>| scan.cost_of_seek(self.shape, rows.clone());
         let costs: Vec<_> = ranges.iter().map(cost).collect();
-        let (order, mut passed) = (self.order_fences(&runs)?, vec![0; runs.len()]);
+        let pays = self.overlap_little(&runs, &costs, block_size)?;
+        Ok(ranges.into_iter().zip(runs).filter(|_| pays).collect())
+    }
+
+    /// Whether a window has room for a block of each stored run that reaches into it, and their
+    /// `costs` of a seek are on average within [`MAX_WASTE`].
+    fn overlap_little(
+        &self,
+        runs: &[SortedRun],
+        costs: &[usize],
+        block_size: usize,
+    ) -> Result<bool> {
+        let (order, mut passed) = (self.order_fences(runs)?, vec![0; runs.len()]);
         let (mut open_runs, mut most_open, mut waste, mut all_waste) = (0, 0, 0, 0_u128);
         for run in order.iter().map(|&run| run as usize) {
             if passed[run] == 0 {
@@ -172,9 +184,8 @@ impl<'r> Runs<'r> {
                 (open_runs, waste) = (open_runs - 1, waste - costs[run]);
             }
         }
-        let pays = all_waste <= (MAX_WASTE * self.window_size) as u128 * order.len() as u128
-            && most_open * block_size <= self.window_size / 4;
-        Ok(ranges.into_iter().zip(runs).filter(|_| pays).collect())
+        Ok(all_waste <= (MAX_WASTE * self.window_size) as u128 * order.len() as u128
+            && most_open * block_size <= self.window_size / 4)
     }
 
     fn sort_and_spill(&mut self, shape: &BatchShape, rows: Range<usize>) -> Result<()> {
@@ -266,6 +277,20 @@ impl<'r> Runs<'r> {
         }
     }
 
+    /// A column's layout must not narrow from one window to the next. So if any run is stored, every
+    /// window has the layouts of the scan, which may be wider than all that were spilled.
+    fn load(&self, slices: &[Slice]) -> Result<Batch<'r>> {
+        if self.runs.iter().any(|run| matches!(run.place, Place::Stored { .. })) {
+            return Batch::of_slices(self.scan, &self.spill, self.shape, slices);
+        }
+        let spilled = slices.iter().filter_map(|slice| match slice {
+            Slice::Spilled(run, rows) => Some((*run, rows.clone())),
+            Slice::Stored(_) => None,
+        });
+        let arrays = self.spill.read(&spilled.collect::<Vec<_>>())?;
+        Ok(Batch::of_arrays(self.scan.workspace, arrays))
+    }
+
     /// Gives the rows before the last that is loaded of the `boundary`, and moves the cursors on.
     fn load_window(&self, cursors: &mut [Cursor], boundary: Option<usize>) -> Result<Window<'r>> {
         let ends = ends_of(cursors.iter().map(Cursor::rows));
@@ -273,7 +298,7 @@ impl<'r> Runs<'r> {
             return Err(declined("too many rows"));
         }
         let slices: Vec<_> = cursors.iter().filter_map(|it| it.slice(self.shape)).collect();
-        let mut batch = Batch::of_slices(self.scan, &self.spill, self.shape, &slices)?;
+        let mut batch = self.load(&slices)?;
         let mut sorted = sort_batch(self.scan.workspace, &mut batch, self.key)?;
         let held_rows = ends[..self.held_runs].last().copied().unwrap_or(0);
         let Some(boundary) = boundary else {

@@ -139,11 +139,20 @@ impl<'s> Scan<'s> {
     }
 
     fn row_size(&self, shape: &BatchShape, group: usize) -> f64 {
+        let size: usize = self.array_sizes(shape, group).map(|(_, size)| size).sum();
+        size as f64 / self.groups[group].rows.len() as f64 + shape.row_overhead as f64
+    }
+
+    /// The type of each column of `shape` that a row group has, and about the memory of its rows.
+    fn array_sizes(
+        &self,
+        shape: &BatchShape,
+        group: usize,
+    ) -> impl Iterator<Item = (&Type, usize)> {
         let RowGroup { table, rows, .. } = &self.groups[group];
         let columns = shape.columns.iter().map(|&column| &self.columns[column]);
         let given = columns.filter(|column| column.origins[*table].is_some());
-        let size: usize = given.map(|column| column.array_size(group, rows.len())).sum();
-        size as f64 / rows.len() as f64 + shape.row_overhead as f64
+        given.map(move |column| (&column.ty, column.array_size(group, rows.len())))
     }
 
     /// About the part of a row that the largest of these columns takes.
@@ -290,16 +299,10 @@ impl<'s> Scan<'s> {
         /// What most writers keep a page to, and what it takes to open a chunk.
         const PAGE: usize = 1 << 20;
         const OPENING: usize = 16 << 10;
-        let cost_in = |(group, _): (usize, _)| {
-            let RowGroup { table, rows, .. } = &self.groups[group];
-            let columns = shape.columns.iter().map(|&column| &self.columns[column]);
-            let given = columns.filter(|column| column.origins[*table].is_some());
-            let cost = |column: &ScanColumn| {
-                let most = if column.ty.children().is_empty() { PAGE } else { usize::MAX };
-                column.array_size(group, rows.len()).min(most) + OPENING
-            };
-            given.map(cost).sum::<usize>()
+        let cost = |(ty, size): (&Type, usize)| {
+            OPENING + if ty.children().is_empty() { size.min(PAGE) } else { size }
         };
+        let cost_in = |(group, _)| self.array_sizes(shape, group).map(cost).sum::<usize>();
         self.workspace.runtime.budget.scaled(self.parts(rows).map(cost_in).max().unwrap_or(0))
     }
 

@@ -100,9 +100,15 @@ impl<'s> Spill<'s> {
     ) -> Result<Run> {
         for (column, array) in arrays.iter().enumerate() {
             let Some(array) = array else { continue };
-            self.layouts[column] = array.layout();
+            let earlier = std::mem::replace(&mut self.layouts[column], array.layout());
+            assert!(earlier.width() <= array.words.width, "a layout only widens");
             if let Meaning::Code(dictionary) = &array.meaning {
-                self.dictionaries[column] = Arc::clone(dictionary);
+                let earlier =
+                    std::mem::replace(&mut self.dictionaries[column], Arc::clone(dictionary));
+                assert!(
+                    earlier.entries.len() <= dictionary.entries.len(),
+                    "a dictionary only grows"
+                );
             }
         }
         let workspace = self.workspace;

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use mr_io::lender::free;
+
 use crate::memory::Reservation;
 use crate::os::{self, HUGE_PAGE};
 use crate::runtime::Runtime;
@@ -47,14 +49,16 @@ impl Spares {
     /// Frees those of `size` bytes or more. None may be taken at the time.
     #[cfg(feature = "table-files")]
     pub fn drop_from(&mut self, size: usize) {
-        self.buffers.retain(|buffer| buffer.capacity() < size);
+        let (large, small) = self.buffers.drain(..).partition(|it| it.capacity() >= size);
+        self.buffers = small;
+        VecDeque::into_iter(large).for_each(free);
         self.held = self.buffers.iter().map(Vec::capacity).sum();
         self.memory.shrink_to(self.held);
     }
 
     pub fn keep(&mut self, buffer: Vec<u8>) {
         if buffer.capacity() > self.limit {
-            return;
+            return free(buffer);
         }
         self.held += buffer.capacity();
         self.buffers.push_back(buffer);
@@ -66,6 +70,13 @@ impl Spares {
             && let Some(oldest) = self.buffers.pop_front()
         {
             self.held -= oldest.capacity();
+            free(oldest);
         }
+    }
+}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        self.buffers.drain(..).for_each(free);
     }
 }

@@ -73,13 +73,13 @@ pub trait Runner: Sync + Sized {
 
     /// If `table` is of text, finds all of its columns and their types with a stage.
     fn find_columns(&self, table: &mut TableInput) -> Result<()> {
+        if let Some(schema) = existing_columns(self) {
+            table.prefer_types(schema);
+        }
         let Some(input) = table.columns_input() else { return Ok(()) };
         let job = self.job("columns").map(input, |(id, types), out| out.emit(id, types));
         let mut columns = FoundColumns::default();
         self.store(job.map_only())?.try_for_each(|id, types| columns.add(id, types))?;
-        if let Some(schema) = existing_columns(self) {
-            table.prefer_types(schema);
-        }
         table.set_columns(&columns)
     }
 

@@ -48,8 +48,9 @@ fn it_adds_and_replaces_and_keeps_the_rest() {
 fn text_takes_the_types_of_the_table() {
     let sandbox = with_table("--output-format parquet");
     sandbox.write("next.csv", "day,id,price,note\n3,3,,7\n");
+    sandbox.write("short.csv", "day,id,price,note\n5,5,2.5,a\n5,6,2,b\n");
     sandbox.write("next.jsonl", r#"{"day":4,"id":4,"price":null,"note":null}"#);
-    for (input, day) in [("next.csv", 3), ("next.jsonl", 4)] {
+    for (input, day) in [("next.csv", 3), ("next.jsonl", 4), ("short.csv", 5)] {
         sandbox.output(&format!("sort {input} {TO_TABLE} --output-format parquet"), 0);
         let part = sandbox.path(&format!("table/day={day}/part-r-00000.parquet"));
         let part = ParquetTableInput::open(part).unwrap();
@@ -66,10 +67,13 @@ fn what_would_spoil_the_table_or_lose_a_file_is_refused() {
         sandbox.assert_fails(&format!("sort next.csv {flags}"), 1, message);
         assert_eq!(rows(&sandbox), "day,id\n1,1\n2,2\n");
     };
-    refused(&format!("{TO_TABLE} --output-format parquet"), "its column `price` is decimal");
+    refused(&format!("{TO_TABLE} --output-format parquet"), "it has `price` as decimal");
     refused(TO_TABLE, "has another format");
     refused("--by id --partition-by note -o table --replace-partitions", "has other directories");
     refused("--by id -o table/day=2 --overwrite", "this is a partition of a larger output");
+    sandbox.write("upper.csv", "day,id,NOTE\n3,3,c\n");
+    let upper = format!("sort upper.csv {TO_TABLE} --output-format parquet");
+    sandbox.assert_fails(&upper, 1, "and the job wrote `NOTE`");
     sandbox.write("table/day=2/_mine", "");
     refused(
         &format!("{TO_TABLE} --columns day,id --output-format parquet"),
@@ -100,4 +104,20 @@ fn jobs_on_different_partitions_all_succeed() {
     assert!(jobs.into_iter().all(|mut job| job.wait().unwrap().success()));
     let expected: String = (0..12).map(|day| format!("{day},{day}\n")).collect();
     assert_eq!(rows(&sandbox), format!("day,id\n{expected}"));
+}
+
+#[test]
+fn another_writers_spelling_of_a_partition_is_not_doubled() {
+    let spellings =
+        [("a%20b", "a b"), ("03", "3"), ("2026-03-01%2003%3A00%3A00", "2026-03-01T03:00:00")];
+    for (theirs, ours) in spellings {
+        let sandbox = Sandbox::new();
+        sandbox.write(&format!("table/day={theirs}/data.csv"), "id\n1\n");
+        sandbox.write("table/README", "ours");
+        sandbox.write("same.csv", format!("day,id\n{ours},2\n"));
+        sandbox.assert_fails(&format!("sort same.csv {TO_TABLE}"), 1, "which no job wrote, seems");
+        sandbox.write("other.csv", "day,id\n4,2\n");
+        sandbox.output(&format!("sort other.csv {TO_TABLE}"), 0);
+        assert_eq!(sandbox.read(&format!("table/day={theirs}/data.csv")), "id\n1\n");
+    }
 }

@@ -30,6 +30,8 @@ struct UntypedColumn {
     /// Two columns may have one name, so this is its position.
     id: String,
     stated: Option<ColumnType>,
+    /// Its [preferred](TableInput::prefer_types) type is one of numbers, so only their values count.
+    prefers_numbers: bool,
     syntax: CellSyntax,
 }
 
@@ -63,12 +65,16 @@ impl TableInput {
                 stated.as_ref().map_or(self.typing.keeps_text, |it| *it == ColumnType::Text);
             let is_wanted = self.is_delimited() && column.ty == Type::Untyped && !stays_text;
             let syntax = self.syntax(&column.name);
-            is_wanted.then(|| UntypedColumn { index, id: index.to_string(), stated, syntax })
+            let preferred = self.preferred_type(&column.name);
+            let prefers_numbers = matches!(preferred, Some(Type::Decimal { .. } | Type::F64));
+            let id = index.to_string();
+            is_wanted.then_some(UntypedColumn { index, id, stated, prefers_numbers, syntax })
         };
         self.schema.columns().iter().enumerate().filter_map(untyped).collect()
     }
 
     /// Has [`Self::set_columns`] give each column its type in `schema`, if that holds all of its cells.
+    /// It comes before [`Self::columns_input`].
     pub fn prefer_types(&mut self, schema: Schema) {
         self.preferred = Some(schema);
     }
@@ -119,7 +125,11 @@ impl TableInput {
             table.column(name, &preferred.cloned().or(fits.best()).unwrap_or(Type::Json))
         });
         let unseen = self.schema.columns().iter().filter(|it| found.fits_of(&it.name).is_none());
-        seen.chain(unseen.map(|column| table.column(column.name.clone(), &Type::Null))).collect()
+        let of_nulls = |Column { name, .. }: &Column| {
+            let preferred = self.preferred_type(name).filter(|ty| Fits::ALL.holds(ty));
+            table.column(name.clone(), preferred.unwrap_or(&Type::Null))
+        };
+        seen.chain(unseen.map(of_nulls)).collect()
     }
 }
 
@@ -158,9 +168,10 @@ impl<'a> RowSink<'a> for Narrower<'_> {
     ) -> Result<()> {
         let Narrower { columns, fits, open, rooms, misfit } = self;
         open.retain(|&at| {
-            let UntypedColumn { index, stated, syntax, .. } = &columns[at];
+            let UntypedColumn { index, stated, prefers_numbers, syntax, .. } = &columns[at];
             let Ok(Some(cell)) = field(*index).text(&mut rooms.text) else { return true };
-            fits[at] = fits[at].and_cell(cell, stated.as_ref(), syntax, &mut rooms.usual);
+            let taken_for = stated.as_ref().or(prefers_numbers.then_some(&ColumnType::Number));
+            fits[at] = fits[at].and_cell(cell, taken_for, syntax, &mut rooms.usual);
             if fits[at] != Fits::NONE {
                 return true;
             }

@@ -174,6 +174,24 @@ impl Notes {
 }
 
 impl Column {
+    /// Its type, with what tools add to that: a zone, the unit of a duration, or categories.
+    pub fn noted_type(&self) -> String {
+        let Notes { zone, duration, categories, .. } = &*self.notes;
+        let mut words = vec![self.ty.to_string()];
+        words.extend(
+            zone.as_ref().filter(|zone| &zone[..] != "UTC").map(|zone| format!("in {zone}")),
+        );
+        words.extend(duration.map(|unit| format!("as a duration in {}", unit.symbol())));
+        words.extend(categories.as_ref().map(|_| "as categories".to_owned()));
+        for child in self.ty.children() {
+            let noted = child.noted_type();
+            words.extend(
+                (noted != child.ty.to_string()).then(|| format!("with `{}` {noted}", child.name)),
+            );
+        }
+        words.join(" ")
+    }
+
     pub(crate) fn notes_mut(&mut self) -> &mut Notes {
         Arc::make_mut(&mut self.notes)
     }

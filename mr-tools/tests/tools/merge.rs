@@ -4,6 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
+use mr_core::Emitter;
+use mr_core::input::MemoryInput;
+use mr_core::parquet::ParquetOutput;
+use mr_core::table::{Column, Schema, TableRow, Type, Value};
 use mr_tools::{Job, JoinOptions, RowOrder, SortOptions};
 use tempfile::TempDir;
 
@@ -109,5 +113,45 @@ fn any_mix_of_files_gives_the_bytes_of_the_shuffle() {
             assert_eq!(report.counters.shuffled_bytes, 0, "seed {seed}");
             assert!(bytes == expected, "seed {seed}: {files:?}");
         }
+    }
+}
+
+/// Writes a file of the columns `k`, `number` and `word`, whose rows are those of `keys` in turn.
+fn write_keys(file: &Path, keys: impl Iterator<Item = i64>, first_word: i64) {
+    let types = [("k", Type::I64), ("number", Type::I64), ("word", Type::Text)];
+    let (schema, keys) =
+        (Schema::new(types.map(|it| Column::new(it.0, it.1)).into()), Vec::from_iter(keys));
+    let emit = |&key: &i64, out: &mut Emitter<(), TableRow<'static>>| {
+        let (mut bytes, word) = (Vec::new(), format!("w{}", first_word + key % 3));
+        let mut row = schema.build_row(&mut bytes);
+        let values =
+            [Value::Int(key.into()), Value::Int((key % 999).into()), Value::Text(word.as_bytes())];
+        values.into_iter().for_each(|value| row.push_value(value).unwrap());
+        row.finish();
+        out.emit((), TableRow::from_bytes(&bytes))
+    };
+    let job =
+        Job::new("file").one_file(true).split_size(1 << 30).map(MemoryInput::new(&keys), emit);
+    job.map_only().run(file, ParquetOutput.table(&schema)).unwrap();
+}
+
+/// The first windows have stored rows, and the last only spilled ones.
+#[test]
+fn new_keys_may_follow_all_that_are_sorted() {
+    const ROWS: i64 = 30_000;
+    let tables = Tables(TempDir::new().unwrap());
+    let later = || (0..ROWS).map(|row| ROWS + row * 7919 % ROWS);
+    write_keys(&tables.0.path().join("left/0.parquet"), 0..ROWS, 0);
+    write_keys(&tables.0.path().join("left/1.parquet"), later(), 10);
+    for tool in [sort("k", ""), dedup("k", "", RowOrder::Key, "")] {
+        assert!(tables.assert_batches_agree(tool).counters.spills > 0);
+    }
+    fs::rename(tables.0.path().join("left/0.parquet"), tables.0.path().join("right")).unwrap();
+    write_keys(&tables.0.path().join("left/0.parquet"), later().map(|key| key - ROWS), 20);
+    for how in KINDS {
+        assert_eq!(
+            tables.assert_batches_agree(join("k", how)).counters.spilled_records,
+            2 * ROWS as u64
+        );
     }
 }

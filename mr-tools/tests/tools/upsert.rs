@@ -60,6 +60,7 @@ fn lines_kept(out: &Path) -> Vec<usize> {
 fn it_does_in_each_format_and_on_each_path() {
     let cases = [
         ("csv", ["FALSE", "True"]),
+        ("csv", ["0.0", "1.0"]),
         ("jsonl", ["false", "true"]),
         ("parquet", ["false", "true"]),
         ("parquet", ["0", "1"]),

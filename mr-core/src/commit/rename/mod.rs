@@ -87,7 +87,11 @@ impl Staging {
     }
 
     pub(super) fn begin_partitions(table: &Path, inputs: &[&Path]) -> Result<Self> {
-        Self::begin_at(Target::resolve(&Local, table, Kind::Partitions, true)?, inputs)
+        let staging =
+            Self::begin_at(Target::resolve(&Local, table, Kind::Partitions, true)?, inputs)?;
+        // Between two renames, another job could take the table for missing, and start it anew.
+        let verb = "replace partitions here, which takes an exchange of two directories";
+        attempt(verb, table, || staging.work.try_exchanging()).map(|()| staging)
     }
 
     /// For a checkpoint's stage, which is private unless executors of another user must read it.
@@ -154,8 +158,6 @@ impl Staging {
             // The slow part comes before the turn.
             sync_all(fs, &tree.files)?;
             turn = Some(Turn::take(fs, output, last_check)?);
-            // A job that was killed in its turn may have left the table aside.
-            remove_stale(fs, self.target.parent());
             carried = partitions::carry_over(fs, output, &staged, &mut tree)?;
         }
         if self.target.is_file() {
@@ -184,6 +186,9 @@ impl Staging {
                     // This too takes one step, but cannot be taken back.
                     attempt("replace", output, || fs.rename(&staged, output))?;
                     return sync(fs, self.target.parent());
+                }
+                if self.target.kind == Kind::Partitions {
+                    return attempt("replace", output, || Err(io::ErrorKind::Unsupported.into()));
                 }
                 self.work.set_aside(output)?;
             }

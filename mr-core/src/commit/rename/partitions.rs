@@ -3,7 +3,7 @@
 //! The staged directory gets a hard link to each file of the table that stays, and then replaces the
 //! table as any output does. Jobs take turns at that, so each builds on the last one's table.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io::ErrorKind::{AlreadyExists, WouldBlock};
 use std::path::{Path, PathBuf};
@@ -76,10 +76,21 @@ pub(super) fn carry_over(fs: Fs, table: &Path, staged: &Path, new: &mut Tree) ->
             .find(|dir| written.contains(*dir))
             .map(|dir| table.join(dir))
     };
+    let respelled: BTreeMap<_, _> =
+        written.iter().map(|dir| (loose_values(&dir.join("file")), dir)).collect();
     let (mut kept, mut listed) = (Vec::new(), Vec::new());
     for file in old.files.iter().filter(|file| !is_marker(name_in(table, file))) {
         let name = name_under(table, file);
         match (partition_of(file), manifest.lists(&name)) {
+            (None, false)
+                if let Some(ours) = respelled.get(&loose_values(name_in(table, file))) =>
+            {
+                let (ours, theirs) = (ours.display(), name_in(table, file).display());
+                return Err(refuse(
+                    table,
+                    &format!("{theirs}, which no job wrote, seems to be in {ours}; move that file"),
+                ));
+            }
             (None, is_listed) => {
                 kept.push(file.clone());
                 listed.extend(is_listed.then_some(name));
@@ -131,12 +142,38 @@ fn partitions_in(staged: &Path, new: &Tree, table: &Path) -> Result<BTreeSet<Pat
     Ok(partitions)
 }
 
+/// The values of the directories of `file`, the same however a program spells them: `a b` and `a%20b`,
+/// `03` and `3.0`, or a time with a `T` or a space.
+fn loose_values(file: &Path) -> Vec<String> {
+    const DATE: usize = "2026-03-01".len();
+    const TIME: usize = "2026-03-01T12:00:00".len();
+    let loosen = |(_, value): (String, Option<Vec<u8>>)| {
+        let text =
+            value.map_or("NULL".into(), |value| String::from_utf8_lossy(&value).into_owned());
+        match (text.parse::<f64>(), text.as_bytes().get(..TIME)) {
+            (Ok(number), _) if text.len() <= f64::DIGITS as usize => number.to_string(),
+            (_, Some(time @ [.., b'T' | b' ', _, _, b':', _, _, b':', _, _])) => {
+                String::from_utf8_lossy(&[&time[..DATE], &time[DATE + 1..]].concat()).into_owned()
+            }
+            _ if ["True", "False"].contains(&&text[..]) => text.to_lowercase(),
+            _ => text,
+        }
+    };
+    hive::columns(file).into_iter().map(loosen).collect()
+}
+
 /// Whether a reader of the table takes the file of this `name`.
 fn is_data(name: &Path) -> bool {
     let is_skipped = |part: &OsStr| {
         matches!(part.as_encoded_bytes(), [b'.' | b'_', ..]) && !hive::is_partition(part)
     };
     !name.iter().any(is_skipped)
+}
+
+/// Whether its name says that it holds rows.
+fn is_part(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    ["part-", ".parquet", ".csv", ".tsv", ".json"].iter().any(|mark| name.contains(mark))
 }
 
 /// Refuses new files with other directories than the `old` ones, or another format or other types
@@ -148,10 +185,15 @@ fn check_alike(
     (staged, new): (&Path, &[PathBuf]),
 ) -> Result<()> {
     let data = |root: &Path, files: &[PathBuf]| -> Vec<PathBuf> {
-        files.iter().filter(|file| is_data(name_in(root, file))).cloned().collect()
+        // Such as a README.
+        let is_note = |file: &Path| file.parent() == Some(root) && !is_part(file);
+        files
+            .iter()
+            .filter(|file| is_data(name_in(root, file)) && !is_note(file))
+            .cloned()
+            .collect()
     };
     let (old, kept, new) = (data(table, old), data(table, kept), data(staged, new));
-    let Some(ours) = new.first().map(|file| name_in(staged, file)) else { return Ok(()) };
     let levels = |name: &Path| {
         let columns = hive::columns(name).into_iter().map(|(column, _)| column);
         (name.iter().count(), columns.collect::<Vec<_>>())
@@ -161,18 +203,25 @@ fn check_alike(
             Codec::from_path(name).map_or(name, |_| name.file_stem().map_or(name, Path::new));
         stem.extension().map(OsStr::to_owned)
     };
-    let differ = |theirs: &Path, how: &str| {
-        let (ours, theirs) = (ours.display(), name_in(table, theirs).display());
-        Err(refuse(table, &format!("the job wrote {ours}, and its {theirs} has {how}")))
-    };
-    if let Some(theirs) = old.iter().find(|it| levels(name_in(table, it)) != levels(ours)) {
-        return differ(theirs, "other directories");
-    }
-    if let Some(theirs) = kept.iter().find(|it| format(it) != format(ours)) {
-        return differ(theirs, "another format");
+    // Files that agree in both need only one look.
+    let mut kinds: Vec<_> = new.iter().map(|file| name_in(staged, file)).collect();
+    kinds.dedup_by_key(|name| (levels(name), format(name)));
+    for &ours in &kinds {
+        let differ = |theirs: &Path, how: &str| {
+            let (ours, theirs) = (ours.display(), name_in(table, theirs).display());
+            Err(refuse(table, &format!("the job wrote {ours}, and its {theirs} has {how}")))
+        };
+        if let Some(theirs) = old.iter().find(|it| levels(name_in(table, it)) != levels(ours)) {
+            return differ(theirs, "other directories");
+        }
+        if let Some(theirs) = kept.iter().find(|it| format(it) != format(ours)) {
+            return differ(theirs, "another format");
+        }
     }
     #[cfg(feature = "parquet")]
-    if !kept.is_empty() && ours.extension().is_some_and(|it| it == "parquet") {
+    if !kept.is_empty()
+        && kinds.iter().any(|name| name.extension().is_some_and(|it| it == "parquet"))
+    {
         check_types(table, &kept, &new)?;
     }
     Ok(())
@@ -181,15 +230,15 @@ fn check_alike(
 #[cfg(feature = "parquet")]
 fn check_types(table: &Path, kept: &[PathBuf], new: &[PathBuf]) -> Result<()> {
     use mr_table::parquet::ParquetTableInput;
-    use mr_table::table::Type;
 
     let (theirs, ours) = (ParquetTableInput::open(kept)?, ParquetTableInput::open(new)?);
     for column in ours.schema().columns() {
         let Ok(index) = theirs.schema().index_of(&column.name) else { continue };
-        let (name, ty, held) = (&column.name, &column.ty, &theirs.schema().columns()[index].ty);
-        // Types print alike unless their cells differ, whatever their fields note.
-        if ty.to_string() != held.to_string() && ![ty, held].contains(&&Type::Null) {
-            let problem = format!("its column `{name}` is {held}, and the job wrote {ty}");
+        let held = &theirs.schema().columns()[index];
+        let [ours, theirs] =
+            [column, held].map(|it| format!("`{}` as {}", it.name, it.noted_type()));
+        if ours != theirs {
+            let problem = format!("it has {theirs}, and the job wrote {ours}");
             return Err(refuse(table, &problem));
         }
     }

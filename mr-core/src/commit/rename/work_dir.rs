@@ -123,6 +123,12 @@ impl WorkDir {
         self.fs.create_dir(&self.passage().join(output.file_name().unwrap_or_default()), PASSAGE)
     }
 
+    pub(super) fn try_exchanging(&self) -> io::Result<()> {
+        let [a, b] = ["a", "b"].map(|name| self.path.join(name));
+        [&a, &b].into_iter().try_for_each(|dir| self.fs.create_dir(dir, PRIVATE))?;
+        self.fs.exchange(&a, &b)
+    }
+
     /// Fails if the directory `output` could not be moved out of the way.
     pub(super) fn try_moving(&self, output: &Path) -> io::Result<()> {
         // A rename never replaces a directory that holds anything, but that is its last check.

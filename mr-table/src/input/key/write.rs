@@ -151,7 +151,8 @@ impl KeyPart {
             return Ok(false);
         };
         let text = String::from_utf8_lossy(text);
-        bool::from_field(&text).map_err(|cause| {
+        // pandas writes a column of 0 and 1 as floats if it has a null.
+        bool::from_field(text.strip_suffix(".0").unwrap_or(&text)).map_err(|cause| {
             Error::new(ErrorKind::BadRecord, format!("{cause}, found {}", excerpt(&text)))
         })
     }

@@ -122,6 +122,12 @@ pub struct Sizes {
     pub max_page: usize,
 }
 
+impl Drop for Pages {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
 impl Pages {
     pub fn new(chunk: &ColumnChunkMetaData, range: &Range<u64>, sizes: Sizes) -> Self {
         let (column, codec) = (chunk.column_descr_ptr(), chunk.compression_codec());

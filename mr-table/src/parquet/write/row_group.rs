@@ -2,9 +2,9 @@
 
 use std::sync::Mutex;
 
-use mr_io::Result;
 use mr_io::internal::lock;
 use mr_io::output::Block;
+use mr_io::{Result, lender};
 
 use super::chunk::Chunk;
 use super::encoder::Encoder;
@@ -42,7 +42,7 @@ impl Spares {
 
     pub fn keep_pages(&self, mut pages: Vec<u8>) {
         pages.clear();
-        lock(&self.pages).extend(self.are_kept.then_some(pages));
+        if self.are_kept { lock(&self.pages).push(pages) } else { lender::free(pages) }
     }
 }
 
