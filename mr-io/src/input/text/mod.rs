@@ -12,10 +12,10 @@ mod terminators;
 
 pub use batch::TextBatch;
 pub(super) use batch::{after_boms, line_end};
-#[cfg(feature = "table")]
-pub use files::Sample;
 pub use files::TextOptions;
-pub use files::{Cut, TextFiles, misconfigured};
+#[cfg(feature = "table")]
+pub use files::{Cut, Sample};
+pub use files::{TextFiles, misconfigured};
 pub(super) use files::{read_as_text, text_settings};
 pub use framing::{End, Framing};
 #[cfg(feature = "csv")]
