@@ -6,7 +6,7 @@ use mr_io::Result;
 use mr_table::parquet::columns::Word;
 
 use super::bitmap::{Bitmap, WORD_BITS, is_set};
-use super::heap::Heap;
+use super::heap::{Heap, HeapReader};
 use super::layout::Layout;
 use super::vector::{BLOCK, Vector, Workspace};
 use crate::memory::Reservation;
@@ -149,6 +149,14 @@ impl Array {
             Meaning::Offset { base } => Layout::Offsets { base, width },
             Meaning::Code(_) => Layout::Codes { width },
             Meaning::View(_) => Layout::Views,
+        }
+    }
+
+    /// Its strings, if its words are views.
+    pub fn heap_reader(&self) -> Option<HeapReader<'_>> {
+        match &self.meaning {
+            Meaning::View(heap) => Some(heap.reader()),
+            _ => None,
         }
     }
 

@@ -190,10 +190,7 @@ impl<'d> Deleted<'d> {
     /// Those of the `chosen` rows that keep their key.
     pub fn filter(&self, workspace: &Workspace, mut chosen: Vector<u32>) -> Result<Vector<u32>> {
         let Deleted { flags, set } = *self;
-        let heap = match &flags.meaning {
-            Meaning::View(heap) => Some(heap.reader()),
-            _ => None,
-        };
+        let heap = flags.heap_reader();
         let is_set = |row: usize, word: u64| match &heap {
             Some(heap) => heap.get(word) == [1],
             None => word == set && !flags.is_null(row),

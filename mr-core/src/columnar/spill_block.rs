@@ -11,7 +11,7 @@ use mr_io::Result;
 use mr_table::parquet::columns::{Word, copy_short};
 use parking_lot::Mutex;
 
-use super::array::{Array, Meaning, with_word};
+use super::array::{Array, with_word};
 use super::bitmap::{Bitmap, WORD_BITS, bits_from, is_set};
 use super::heap::{HeapReader, HeapWriter, PADDING, view_len};
 use super::layout::{Layout, width_for};
@@ -32,11 +32,7 @@ pub(super) struct ColumnEncoder<'e> {
 
 impl<'e> ColumnEncoder<'e> {
     pub fn new(array: &'e Array) -> Self {
-        let heap = match &array.meaning {
-            Meaning::View(heap) => Some(heap.reader()),
-            _ => None,
-        };
-        ColumnEncoder { array, heap }
+        ColumnEncoder { array, heap: array.heap_reader() }
     }
 
     /// About that, without the nulls.

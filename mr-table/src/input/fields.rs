@@ -7,8 +7,7 @@ use mr_io::Result;
 use mr_io::input::{
     InputFormat, Located, Overhead, ReadLimits, Source, Split, TextBatch, TextReader,
 };
-use mr_io::internal::text::Cut;
-use mr_io::internal::text::Framing;
+use mr_io::internal::text::{Cut, Framing};
 
 use super::json::{self, Names};
 use super::sink::RowSink;
