@@ -62,6 +62,16 @@ pub enum BlockSize {
     Records(usize),
 }
 
+/// A longer record is held several times over while it is encoded, as no page can divide it.
+pub const LONG_RECORD: usize = 1 << 20;
+
+/// Whether a record of `len` bytes is kept out of a block of `size` that has `open` bytes so far,
+/// since its copies would not fit beside them.
+pub fn starts_block(size: usize, open: usize, len: usize) -> bool {
+    const COPIES: usize = 4;
+    len > LONG_RECORD && open > 0 && open + COPIES * len > size
+}
+
 /// Buffers of pieces that have been encoded.
 type Spares = Arc<Mutex<Vec<Vec<u8>>>>;
 
@@ -87,6 +97,8 @@ pub struct Block {
     /// Small pieces, copied here so that their buffers are not held. They follow `parts`.
     tail: Vec<u8>,
     len: usize,
+    /// Of the records that [`starts_block`] was asked about.
+    longest: usize,
 }
 
 impl Block {
@@ -137,8 +149,10 @@ pub struct BlockQueue<T> {
     size: BlockSize,
     encode: Encode<T>,
     open: Block,
-    tasks: VecDeque<Arc<Mutex<Task<T>>>>,
+    /// Each with the number of usual blocks that take as much memory.
+    tasks: VecDeque<(Arc<Mutex<Task<T>>>, usize)>,
     threads: usize,
+    counts_long_records: bool,
     spares: Option<Spares>,
 }
 
@@ -150,7 +164,36 @@ impl<T: Send + 'static> BlockQueue<T> {
         encode: impl Fn(Block) -> Result<T> + Send + Sync + 'static,
     ) -> Self {
         let (encode, open, tasks) = (Arc::new(encode), Block::default(), VecDeque::new());
-        BlockQueue { size, encode, open, tasks, threads, spares: None }
+        BlockQueue { size, encode, open, tasks, threads, counts_long_records: false, spares: None }
+    }
+
+    /// Ends a block early where [`starts_block`] says so, and holds fewer blocks with long records.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn counting_long_records(self) -> Self {
+        BlockQueue { counts_long_records: true, ..self }
+    }
+
+    fn size(&self) -> usize {
+        let (BlockSize::Bytes(size) | BlockSize::Records(size)) = self.size;
+        size
+    }
+
+    /// Where the first of the records in these `bytes` of a piece starts that needs a new block.
+    fn early_end(&mut self, ends: &[usize], bytes: Range<usize>) -> Option<usize> {
+        if !self.counts_long_records || bytes.len() <= LONG_RECORD {
+            return None;
+        }
+        let mut start = bytes.start;
+        for &end in ends.iter().filter(|&&end| bytes.start < end && end <= bytes.end) {
+            if starts_block(self.size(), self.open.len + start - bytes.start, end - start) {
+                return Some(start);
+            } else if end - start > LONG_RECORD {
+                self.open.longest = self.open.longest.max(end - start);
+            }
+            start = end;
+        }
+        None
     }
 
     /// Gives each piece the buffer of an earlier one, if the writer
@@ -181,14 +224,16 @@ impl<T: Send + 'static> BlockQueue<T> {
         let is_large = len >= (piece.bytes.capacity() / 8).max(4096);
         let kept = is_large.then(|| self.hold(piece));
         while start < len {
-            let (BlockSize::Bytes(size) | BlockSize::Records(size)) = self.size;
+            let size = self.size();
             let wanted = start + (size - self.open.len).max(1);
             let end = match self.size {
                 BlockSize::Bytes(_) => wanted.min(len),
                 BlockSize::Records(_) => piece.end_from(wanted).unwrap_or(len),
             };
+            let early_end = self.early_end(&piece.ends, start..end);
+            let end = early_end.unwrap_or(end);
             let Block { parts, tail, .. } = &mut self.open;
-            if let Some(bytes) = &kept {
+            if let Some(bytes) = kept.as_ref().filter(|_| start < end) {
                 if !tail.is_empty() {
                     let range = 0..tail.len();
                     parts.push((
@@ -197,12 +242,12 @@ impl<T: Send + 'static> BlockQueue<T> {
                     ));
                 }
                 parts.push((Arc::clone(bytes), start..end));
-            } else {
+            } else if start < end {
                 tail.extend_from_slice(&piece.bytes[start..end]);
             }
             self.open.len += end - start;
             start = end;
-            if self.open.len >= size {
+            if self.open.len >= size || early_end.is_some() {
                 self.end_block(self.threads > 1);
                 self.write_until(if self.threads > 1 { self.threads + 1 } else { 0 }, &mut write)?;
             }
@@ -219,6 +264,7 @@ impl<T: Send + 'static> BlockQueue<T> {
     }
 
     fn end_block(&mut self, share: bool) {
+        let weight = 1 + 2 * self.open.longest / self.size().max(LONG_RECORD);
         let task = Task::Waiting(std::mem::take(&mut self.open), Arc::clone(&self.encode));
         let task = Arc::new(Mutex::new(task));
         if share {
@@ -226,18 +272,18 @@ impl<T: Send + 'static> BlockQueue<T> {
             let task = Arc::downgrade(&task);
             rayon_core::spawn_fifo(move || task.upgrade().iter().for_each(|task| lock(task).run()));
         }
-        self.tasks.push_back(task);
+        self.tasks.push_back((task, weight));
     }
 
-    /// Writes the blocks that are finished, and more until only `left` remain.
+    /// Writes the blocks that are finished, and more until those that remain weigh only `left`.
     fn write_until(&mut self, left: usize, write: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
-        while let Some(first) = self.tasks.front() {
+        while let Some((first, _)) = self.tasks.front() {
             let is_done = || first.try_lock().is_ok_and(|task| matches!(*task, Task::Done(_)));
-            if self.tasks.len() <= left && !is_done() {
+            if self.tasks.iter().map(|(_, weight)| weight).sum::<usize>() <= left && !is_done() {
                 break;
             }
             // While another thread has the first block, this one takes later ones.
-            for task in self.tasks.iter().take_while(|_| !is_done()) {
+            for (task, _) in self.tasks.iter().take_while(|_| !is_done()) {
                 _ = task.try_lock().map(|mut task| task.run());
             }
             let mut task = lock(first);
@@ -285,6 +331,32 @@ mod tests {
             assert_eq!(lengths(BlockSize::Records(0), threads, at_once), [100; 300]);
             let by_records = lengths(BlockSize::Records(9001), threads, at_once);
             assert_eq!(by_records, [9100, 9100, 9100, 2700]);
+        }
+    }
+
+    #[test]
+    fn a_long_record_starts_a_block_that_has_room_for_its_copies() {
+        const MIB: usize = 1 << 20;
+        let records = [1, 3, 3, 1, 3, 9, 1, 1, 2].map(|mib| mib * MIB);
+        for at_once in 1..=records.len() {
+            let length = |block: Block| Ok(block.bytes().len() / MIB);
+            let mut queue =
+                BlockQueue::new(BlockSize::Records(16 * MIB), 2, length).counting_long_records();
+            let mut blocks = Vec::new();
+            let mut write = |block| {
+                blocks.push(block);
+                Ok(())
+            };
+            for records in records.chunks(at_once) {
+                let mut piece = Piece::default();
+                for len in records {
+                    piece.bytes.resize(piece.bytes.len() + len, 0);
+                    piece.ends.push(piece.bytes.len());
+                }
+                queue.push(&mut piece, &mut write).unwrap();
+            }
+            queue.finish(write).unwrap();
+            assert_eq!(blocks, [8, 3, 11, 2]);
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub use crate::__emit_as as emit_as;
 pub use crate::__for_each_tuple as for_each_tuple;
+pub use crate::blocks::{LONG_RECORD, starts_block};
 pub use crate::codec::{encode::Compress, file_codec::FileCodec};
 pub use crate::print::print_any;
 pub use crate::row::digits::plain_integer;

@@ -10,6 +10,7 @@ use super::heap::{Heap, HeapReader};
 use super::layout::Layout;
 use super::vector::{BLOCK, Vector, Workspace};
 use crate::memory::Reservation;
+use crate::prefetch::prefetch;
 
 /// Among the rows to [`take_all`], it gives a null.
 pub(super) const NO_ROW: u32 = u32::MAX;
@@ -229,7 +230,15 @@ pub(super) fn take_all(
 /// [`NO_ROW`] gives a zero.
 #[inline(never)]
 pub(super) fn take_words<T: Word>(words: &[T], rows: &[u32], out: &mut [T]) {
-    for (slot, &row) in out.iter_mut().zip(rows) {
-        *slot = words.get(row as usize).copied().unwrap_or(T::zeroed());
+    /// Far more loads than the processor would start early by itself.
+    const PREFETCH_DISTANCE: usize = 192;
+    let word = |row: u32| words.get(row as usize).copied().unwrap_or(T::zeroed());
+    let ahead = rows.get(PREFETCH_DISTANCE..).unwrap_or_default();
+    for ((slot, &row), &ahead) in out.iter_mut().zip(rows).zip(ahead) {
+        prefetch(words.as_ptr().wrapping_add(ahead as usize));
+        *slot = word(row);
+    }
+    for (slot, &row) in out.iter_mut().zip(rows).skip(ahead.len()) {
+        *slot = word(row);
     }
 }

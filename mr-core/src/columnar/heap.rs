@@ -17,8 +17,9 @@ const FIELD_MASK: u64 = (1 << FIELD_BITS) - 1;
 pub(super) const MAX_BLOCKS: usize = 1 << (u64::BITS - 2 * FIELD_BITS);
 /// A block has this much after its last string, so that a short one is copied with no branch.
 pub(super) const PADDING: usize = 64;
-/// The strings that are fetched ahead of the one that is copied.
-const PREFETCH_DISTANCE: usize = 16;
+/// The strings that are fetched ahead of the one that is copied. A short one takes a few
+/// nanoseconds, and memory that also misses the TLB some hundreds.
+const PREFETCH_DISTANCE: usize = 96;
 
 #[inline(always)]
 pub(super) fn view_len(view: u64) -> usize {
@@ -109,13 +110,19 @@ impl<'h> HeapReader<'h> {
         views: &[u64],
         range: Range<usize>,
     ) -> impl ExactSizeIterator<Item = (&'h [u8], usize)> {
+        let fetch = |&view: &u64| {
+            let start = self.padded(view).as_ptr();
+            prefetch(start);
+            prefetch(start.wrapping_add(FETCHED - 1));
+        };
+        if range.start == 0 {
+            views.iter().take(PREFETCH_DISTANCE).for_each(fetch);
+        }
         range.map(
             #[inline(always)]
-            |index| {
-                if let Some(&ahead) = views.get(index + PREFETCH_DISTANCE) {
-                    let start = self.padded(ahead).as_ptr();
-                    prefetch(start);
-                    prefetch(start.wrapping_add(FETCHED - 1));
+            move |index| {
+                if let Some(ahead) = views.get(index + PREFETCH_DISTANCE) {
+                    fetch(ahead);
                 }
                 (self.padded(views[index]), view_len(views[index]))
             },

@@ -1,8 +1,9 @@
-//! Ends each row group where the writer of rows would: with the row that fills it.
+//! Ends each row group where the writer of rows would: with the row that fills it, or before a long one.
 
 use std::ops::Range;
 
 use mr_io::Result;
+use mr_io::internal::{LONG_RECORD, starts_block};
 use mr_table::parquet::ParquetTableOutput;
 use mr_table::parquet::columns::Word;
 use mr_table::table::Type;
@@ -45,12 +46,17 @@ pub(super) fn cut_row_groups(
 
     let (limit, mut ends, mut size) = (output.row_group_size(), Vec::new(), open_size);
     for (rows, sum) in strides(0..len).zip(sums.into_iter().flatten()) {
-        if size + sum < limit {
+        if size + sum < limit && sum <= LONG_RECORD {
             size += sum;
             continue;
         }
         for row in rows {
-            size += sizes.sum(row..row + 1);
+            let len = sizes.sum(row..row + 1);
+            if starts_block(limit, size, len) {
+                ends.push(row);
+                size = 0;
+            }
+            size += len;
             if size >= limit {
                 ends.push(row + 1);
                 size = 0;

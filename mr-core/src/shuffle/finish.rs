@@ -96,7 +96,9 @@ impl<'j> Shuffle<'j> {
         // Fewer threads read when records or the output's buffers are large.
         let (for_records, slots) = (share / 4, budget.writing_slots(writing));
         let threads = (for_records / large_records.max(1)).min(slots).clamp(1, budget.threads);
-        Needs { writing: slots * writing, large_records, left_free, most, threads }
+        // A format that has buffers of its own makes copies of a record that outgrows them.
+        let copies = if writing > 0 { large_records.saturating_sub(writing) } else { 0 };
+        Needs { writing: slots * writing + copies, large_records, left_free, most, threads }
     }
 
     /// Returns a merge of all runs, and the threads that can read it. `ranges` gets their memory.

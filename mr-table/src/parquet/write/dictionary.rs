@@ -56,13 +56,14 @@ impl Dictionary {
                 width,
                 codes,
             );
+            this.plain.len() <= MAX_DICTIONARY_SIZE
         })
     }
 
     /// Codes a chunk of other cells. Returns whether that pays.
     pub fn code_cells(&mut self, cells: &impl Cells, has_prefix: bool) -> bool {
         self.code_chunk(cells.count(), |this, values, codes| {
-            this.add_strings(cells.iter(values), has_prefix, codes);
+            this.add_strings(cells.iter(values), has_prefix, codes)
         })
     }
 
@@ -78,7 +79,7 @@ impl Dictionary {
             let known = given[values.clone()].iter().map(|given| recoded[given.widen() as usize]);
             codes.iter_mut().zip(known).for_each(|(code, known)| *code = known);
             if !codes.contains(&EMPTY) {
-                return;
+                return true;
             }
             // Whether an entry is new may be a coin toss, so it gets no branch.
             let (first, mut count) = (this.len, 0);
@@ -89,18 +90,17 @@ impl Dictionary {
                 (recoded[given], new[count]) = (*code, given);
                 count += usize::from(known == EMPTY);
             }
-            for entry in new[..count].iter().map(|&given| &entries[given]) {
-                append_entry(entry, has_prefix, &mut this.plain);
-            }
             this.len += count;
+            new[..count].iter().all(|&new| append_entry(&entries[new], has_prefix, &mut this.plain))
         })
     }
 
-    /// Has `add` code `count` values a step at a time, for as long as that seems to pay.
+    /// Has `add` code `count` values a step at a time, for as long as that seems to pay. It says
+    /// whether their entries fit.
     fn code_chunk(
         &mut self,
         count: usize,
-        mut add: impl FnMut(&mut Self, Range<usize>, &mut [u16]),
+        mut add: impl FnMut(&mut Self, Range<usize>, &mut [u16]) -> bool,
     ) -> bool {
         let mut codes = std::mem::take(&mut self.codes);
         codes.clear();
@@ -116,8 +116,7 @@ impl Dictionary {
         while pays && codes.len() < count {
             let values = codes.len()..count.min(codes.len() + step);
             codes.resize(values.end, 0);
-            add(self, values.clone(), &mut codes[values.clone()]);
-            pays = self.plain.len() <= MAX_DICTIONARY_SIZE
+            pays = add(self, values.clone(), &mut codes[values.clone()])
                 && self.len() + step <= MAX_ENTRIES
                 && (is_wanted || values.start > 0 || self.sample_repeats(&codes, count));
         }
@@ -176,13 +175,14 @@ impl Dictionary {
     }
 
     /// Fills `codes` with those of strings, each given as the bytes from its start on and its length.
+    /// It stops at one that does not fit, and says whether all did.
     #[inline(always)]
     fn add_strings<'a>(
         &mut self,
         cells: impl Iterator<Item = (&'a [u8], usize)>,
         has_prefix: bool,
         codes: &mut [u16],
-    ) {
+    ) -> bool {
         let shift = self.reserve(codes.len());
         let Dictionary { buckets, keys, strings, plain, .. } = self;
         let buckets = &mut buckets[..];
@@ -210,22 +210,30 @@ impl Dictionary {
             if *code == EMPTY {
                 std::hint::cold_path();
                 (*code, buckets[bucket]) = (keys.len() as u16, keys.len() as u16);
-                append_entry(&bytes[..len], has_prefix, plain);
+                if !append_entry(&bytes[..len], has_prefix, plain) {
+                    return false;
+                }
                 keys.push(key);
                 strings.push((head, (plain.len() - len) as u32, len as u32));
             }
             last = (&bytes[..len], *code);
         }
         self.len = self.keys.len();
+        true
     }
 }
 
+/// Says whether there was room for it.
 #[inline(always)]
-fn append_entry(entry: &[u8], has_prefix: bool, plain: &mut Buffer) {
+fn append_entry(entry: &[u8], has_prefix: bool, plain: &mut Buffer) -> bool {
     if has_prefix {
         plain.append(&(entry.len() as u32).to_le_bytes());
     }
-    plain.append(entry);
+    let fits = plain.len() + entry.len() <= MAX_DICTIONARY_SIZE;
+    if fits {
+        plain.append(entry);
+    }
+    fits
 }
 
 /// The bucket whose code `is_same` accepts, or the empty one where it belongs, with its contents.

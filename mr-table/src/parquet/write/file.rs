@@ -50,8 +50,9 @@ impl FileWriter {
         let spares = Arc::new(Spares::new(task.keeps_buffers()));
         let shared = Arc::clone(&spares);
         let encode = move |block| row_group::encode(&encoder, block, &shared);
-        let queue =
-            BlockQueue::new(size, task.threads(), encode).keeping_buffers(task.keeps_buffers());
+        let queue = BlockQueue::new(size, task.threads(), encode)
+            .counting_long_records()
+            .keeping_buffers(task.keeps_buffers());
         FileWriter { schema, queue, file, spares }
     }
 }

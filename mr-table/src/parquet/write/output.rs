@@ -69,7 +69,8 @@ impl ParquetOutput {
 
     /// Ends a row group once its rows take this many bytes before they are encoded: by default
     /// 16 MiB, or half of that for over 2,000 leaf columns, and at most 512 MiB. Each thread that
-    /// writes needs 2.5 times as much memory.
+    /// writes needs 2.5 times as much memory. A row of over 1 MiB starts a new row group, unless
+    /// the open one has room for it four times.
     #[must_use]
     pub fn row_group_size(self, bytes: usize) -> Self {
         ParquetOutput { row_group_size: Some(bytes), ..self }
