@@ -8,7 +8,7 @@ from .peers import KEYWORD, tables
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 Layout = Literal[
-    "plain", "gzip", "zstd", "small-files", "shards", "sorted-shards", "parquet", "csv", "jsonl"
+    "plain", "gzip", "zstd", "small-files", "shards", "sorted-shards", "parquet", "csv", "jsonl", "changes-all-over", "changes-at-end",
 ]
 
 
@@ -320,6 +320,13 @@ def large_table(job: str) -> Case:
     return replace(case, name=f"{job}/3GB-256M", data=data, budget=256 * MIB, target=Target(3))
 
 
+def upsert(layout: Layout, speed: float) -> Case:
+    """1% of the rows of 1 GB of Parquet, which mr has sorted by id, are replaced."""
+    data, flags = Data("table", "wide", layout=layout, times=13), "--key id --latest stamp"
+    name, target = f"upsert/{layout}", Target(speed)
+    return Case(name, "dedup", data, flags, query="table-upsert", suffix=".parquet", target=target)
+
+
 SUITES: dict[str, list[Case]] = {
     "six": [replace(case, target=Target(speed=2.5, memory=0.5)) for case in SIX],
     "examples": EXAMPLES,
@@ -327,6 +334,7 @@ SUITES: dict[str, list[Case]] = {
     "sort-tpch": [sort_tpch(query) for query in SORT_TPCH],
     **{form: table_commands(form) for form in FORMATS},
     "large-tables": [large_table(job) for job in COMMANDS],
+    "upserts": [upsert("changes-all-over", 2), upsert("changes-at-end", 10)],
     "compressed": COMPRESSED,
     "library": LIBRARY + LIBRARY_SIZES,
     "own-code": VARIANTS,

@@ -116,6 +116,8 @@ def cores() -> int:
 
 def mr(case: Case, flags: str, source: Input, setup: Setup) -> Plan:
     command: list[str | Path] = [setup.programs.mr, case.job, source.path]
+    if source.products and case.query == "table-upsert":
+        command.append(source.products)
     command += ["-o", setup.output, "--quiet"]
     if source.products and case.job.endswith("join"):
         command += ["--with" if case.job == "join" else "--products", source.products]

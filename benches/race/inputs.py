@@ -15,6 +15,7 @@ from .programs import ROOT
 
 SMALL_FILES = 100_000
 SHARDS = 64
+CHANGED_SHARES = {"changes-all-over": 1, "changes-at-end": 0.02}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ def prepare(data: Data, scale: float, mr: Path, cache: Path) -> Input:
                 parquet.tpch("lineitem", scale, made)
             elif data.workload == "events":
                 parquet.events(scale, made)
+            elif data.layout in CHANGED_SHARES:
+                share = CHANGED_SHARES[data.layout]
+                tables.generate_upsert(data.times * scale, share, mr, made / "data")
             elif data.workload == "table":
                 tables.generate(data.shape, data.layout, data.times * scale, made / "data")
             else:

@@ -1,5 +1,6 @@
 """Generates the tables that the table commands race on, and digests the rows of their outputs."""
 
+import subprocess
 from pathlib import Path
 
 from . import parquet
@@ -84,6 +85,21 @@ def generate(name: str, form: str, scale: float, directory: Path) -> None:
         connection.execute(MACROS)
         for stem, query in zip(("rows", "other"), queries, strict=True):
             connection.execute(f"COPY ({query}) TO {literal(f'{directory}/{stem}.{form}')}")
+
+
+def generate_upsert(scale: float, share: float, mr: Path, directory: Path) -> None:
+    """The wide table as mr sorts it by id, and later rows for 1% of its ids, among the last `share`."""
+    generate("wide", "parquet", scale, directory)
+    rows, unsorted = directory / "rows.parquet", directory / "unsorted.parquet"
+    rows.rename(unsorted)
+    subprocess.run([mr, "sort", unsorted, "--by", "id", "--output-file", rows, "-q"], check=True)
+    unsorted.unlink()
+    first = round(TABLES["wide"].rows * scale * (1 - share))
+    changes = f"""SELECT * REPLACE (stamp + 4294967296 AS stamp, amount + 1 AS amount)
+                  FROM {literal(str(rows))} WHERE id > {first} AND hash(id) % {round(100 * share)} = 0
+                  ORDER BY stamp"""
+    with parquet.connect() as connection:
+        connection.execute(f"COPY ({changes}) TO {literal(f'{directory}/other.parquet')}")
 
 
 def digest(case: Case, files: list[Path]) -> str:

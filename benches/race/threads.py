@@ -42,7 +42,8 @@ def processor_seconds() -> float:
 
 
 def run(command: list[str | Path], output: Path, memory: str = "1G") -> Run:
-    warm_memory(2 * GIB)
+    # For the budget, and for an output in the page cache.
+    warm_memory(4 * GIB)
     start, used = time.perf_counter(), processor_seconds()
     printed = subprocess.check_output([*command, "--memory", memory, "--json", "-q", "-o", output])
     seconds, used = time.perf_counter() - start, processor_seconds() - used

@@ -1,5 +1,5 @@
 """Seeded runs with a random tool, formats, partitions, columns, threads and budget, and then
-tables of very many columns."""
+tables of very many columns, of very long rows, and of very many files."""
 
 import json
 import random
@@ -26,6 +26,9 @@ PARTITIONS = {"wide": ("c0", "c4"), "changes": ("op",), "documents": ("site",)}
 WIDTHS = (2_000, 10_000, 20_000, 65_000)
 NEVER_REFUSED = 10_000
 """So many columns must run at 64M."""
+LONG_ROWS = {"500K": [500_000], "3M": [3_000_000], "rare-4M": [100_000] * 60 + [4_100_000]}
+"""The lengths that each table's rows are drawn from."""
+SMALL_FILES, PART_SIZE = 2000, 128_000_000
 
 
 def command(bench: Bench, rng: random.Random) -> str:
@@ -66,6 +69,35 @@ def write_wide(columns: int, path: Path) -> None:
         pyarrow.parquet.write_table(table, path, row_group_size=rows // 2)
 
 
+def write_documents(shape: str, path: Path) -> None:
+    """200 MB that do not compress."""
+    rng, lengths = random.Random(0), LONG_ROWS[shape]
+    lengths = rng.choices(lengths, k=200_000_000 * len(lengths) // sum(lengths))
+    table = pyarrow.table({"key": rng.sample(range(1 << 40), len(lengths)), "body": list(map(rng.randbytes, lengths))})
+    pyarrow.parquet.write_table(table, path, row_group_size=40, write_batch_size=1, use_dictionary=False)
+
+
+def write_small_files(lineitem: Path, path: Path) -> None:
+    """Each is sorted by `l_partkey`, and has keys from all over."""
+    path.mkdir()
+    table = pyarrow.parquet.read_table(lineitem)
+    rows, by = table.num_rows // SMALL_FILES, [pyarrow.parquet.SortingColumn(1)]
+    for number in range(SMALL_FILES):
+        # Each row is there twice, so that scale 1 fills several parts.
+        own = table.slice(number // 2 * 2 * rows, 2 * rows).sort_by("l_partkey")
+        pyarrow.parquet.write_table(own, path / f"{number}.parquet", sorting_columns=by)
+
+
+def compacts(bench: Bench) -> bool:
+    bench.keep("small-files", partial(write_small_files, bench.tpch("lineitem")))
+    arguments = f"sort small-files --by l_partkey --max-file-size {PART_SIZE}"
+    if not holds(bench, "compaction", arguments, 128):
+        return False
+    sizes = [part.stat().st_size for part in bench.parts()]
+    is_near = all(abs(size - PART_SIZE) <= PART_SIZE / 5 for size in sizes[:-1])
+    return report(f"compaction, parts of {sizes} bytes", None if is_near else "one is 20% off")
+
+
 def holds(bench: Bench, case: str, arguments: str, budget: int, may_refuse: bool = False) -> bool:
     """A job that is refused must hold at the budget that it asks for."""
     peak_file, arguments = bench.scratch / "peak", f"{arguments} --memory"
@@ -95,3 +127,9 @@ def check(bench: Bench) -> Iterator[bool]:
             bench.keep(name, partial(write_wide, columns))
             arguments = f"sort {name} --by column_0 --output-format {output}"
             yield holds(bench, name, arguments, budget, budget < 64 or columns > NEVER_REFUSED)
+    for shape in LONG_ROWS:
+        if bench.wants(name := f"long-{shape}.parquet"):
+            bench.keep(name, partial(write_documents, shape))
+            yield holds(bench, name, f"dedup {name} --key key", 64)
+    if bench.wants("compaction"):
+        yield compacts(bench)

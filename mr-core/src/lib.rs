@@ -83,7 +83,7 @@ pub use mr_table::table;
 
 pub use combine::{Aggregate, Summable};
 pub use emit::{Emitter, FilePerKey, NamedOutput, Outcome, PartitionedOutput};
-pub use exec::{Dataset, MAX_REDUCERS};
+pub use exec::{Dataset, DatasetRecords, MAX_REDUCERS};
 pub use job::{
     CheckReport, CoGroup, Job, Join, Mapped, Ready, Shuffled, Sorter, SorterHandle, TakesInputs,
     Unshuffled,

@@ -33,7 +33,8 @@ pub struct Field {
     /// As written, but with `Self` spelled out.
     pub ty: TokenStream,
     pub attrs: FieldAttrs,
-    index: usize,
+    /// Its position in its struct or its variant.
+    pub index: usize,
 }
 
 impl Model {

@@ -131,6 +131,8 @@ fn expand_typed(model: &Model, forms: &[Substitution; 2], errors: &Errors) -> To
                 #ok(())
             }
 
+            const HAS_FIELD_COLUMNS: ::core::primitive::bool = true;
+
             fn add_columns(_: &::core::primitive::str, __columns: &mut #vec<#table::Column>) {
                 ::core::iter::Extend::extend(__columns, #columns);
             }

@@ -37,7 +37,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
     // Assumed here, so that a missing `#[derive(Writable)]` is one error and not one for each method.
     let borrowed = key.forms.borrowed.type_of(model);
     let writable = quote!(#named: for<#lifetime> #krate::Writable<At<#lifetime> = #borrowed>);
-    let grouping = key.grouping(errors);
+    let (grouping, field_order) = (key.grouping(errors), key.field_order(errors));
     quote! {
         #[automatically_derived]
         impl<#params> #krate::SortKey for #named
@@ -83,6 +83,7 @@ pub fn expand(model: &Model, errors: &mut Errors) -> TokenStream {
             }
 
             #grouping
+            #field_order
         }
     }
 }
@@ -299,6 +300,22 @@ impl<'m> Key<'m> {
                 _ => __bytes.len(),
             }
         }
+    }
+
+    /// The method that tells a struct's order. An enum's stays unknown.
+    fn field_order(&self, errors: &Errors) -> Option<TokenStream> {
+        let order = self.orders.first().filter(|_| !self.model.is_enum && errors.is_empty())?;
+        let fields = order.sorted.iter().map(|&SortField { field, descending }| {
+            let (key, index) = (self.as_key(field), field.index);
+            let reverse = descending.then(|| quote!(.reversed()));
+            quote!((#index, #key::field_order() #reverse))
+        });
+        let krate = self.krate;
+        Some(quote! {
+            fn field_order() -> #krate::key::FieldOrder {
+                #krate::key::FieldOrder::Fields(::std::vec![#(#fields),*])
+            }
+        })
     }
 
     /// The method whose default is wrong when the group is not all of the sort fields.

@@ -255,6 +255,11 @@ impl<T: Send + 'static> BlockQueue<T> {
         Ok(())
     }
 
+    /// Gives `write` all blocks that have ended. Returns the bytes of the open one.
+    pub fn settle(&mut self, mut write: impl FnMut(T) -> Result<()>) -> Result<usize> {
+        self.write_until(0, &mut write).map(|()| self.open.len)
+    }
+
     /// Ends the last block, and gives `write` all that are left.
     pub fn finish(&mut self, mut write: impl FnMut(T) -> Result<()>) -> Result<()> {
         if self.open.len > 0 {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use crate::key::FieldOrder;
 use crate::{Error, ErrorKind, Result};
 
 /// Where a job's files wait until they are published.
@@ -68,13 +69,63 @@ pub struct TaskOutput {
     threads: usize,
     temp_dir: PathBuf,
     keeps_buffers: bool,
+    key_order: Option<FieldOrder>,
+    /// That of its file, and the bytes that were appended to it.
+    max_size: Option<(u64, Arc<AtomicU64>)>,
 }
 
 impl TaskOutput {
     /// A task whose file is called `part_name`, and whose writer may keep `threads` busy.
     pub fn new(dir: &Arc<OutputDir>, part_name: String, threads: usize) -> Self {
         let (dir, temp_dir) = (Arc::clone(dir), std::env::temp_dir());
-        TaskOutput { dir, part_name, threads, temp_dir, keeps_buffers: false }
+        TaskOutput {
+            dir,
+            part_name,
+            threads,
+            temp_dir,
+            keeps_buffers: false,
+            key_order: None,
+            max_size: None,
+        }
+    }
+
+    /// The same task, whose writer may keep another number of threads busy.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        TaskOutput { threads, ..self }
+    }
+
+    /// The same task, with a [`key_order`](Self::key_order).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_key_order(self, key_order: Option<FieldOrder>) -> Self {
+        TaskOutput { key_order, ..self }
+    }
+
+    /// That of the keys, if its records come in the order of their type.
+    #[doc(hidden)]
+    pub fn key_order(&self) -> Option<&FieldOrder> {
+        self.key_order.as_ref()
+    }
+
+    /// The same task, with a [`max_file_size`](Self::max_file_size).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn up_to(self, max_size: u64) -> Self {
+        TaskOutput { max_size: Some((max_size, Arc::default())), ..self }
+    }
+
+    /// The size near which the engine will end its file, if the job has set one. A writer should
+    /// hold back only a small part of that.
+    pub fn max_file_size(&self) -> Option<u64> {
+        self.max_size.as_ref().map(|(size, _)| *size)
+    }
+
+    /// The bytes of its files so far, if it has a [maximum](Self::max_file_size).
+    #[doc(hidden)]
+    pub fn bytes_written(&self) -> u64 {
+        self.max_size.as_ref().map_or(0, |(_, written)| written.load(Relaxed))
     }
 
     /// The same task, with another [`temp_dir`](Self::temp_dir) than the system's.
@@ -133,7 +184,13 @@ impl TaskOutput {
         }
         let stored = self.dir.remember(self.dir.store.create(name))?;
         self.dir.open_files.fetch_add(1, Relaxed);
-        Ok(OutputFile { dir: Arc::clone(&self.dir), stored: Some(stored), buffer: Vec::new() })
+        let counter = self.max_size.as_ref().map(|(_, written)| Arc::clone(written));
+        Ok(OutputFile {
+            dir: Arc::clone(&self.dir),
+            stored: Some(stored),
+            buffer: Vec::new(),
+            counter,
+        })
     }
 }
 
@@ -143,6 +200,8 @@ pub struct OutputFile {
     /// `None` once the file has ended.
     stored: Option<Box<dyn StoredFile>>,
     buffer: Vec<u8>,
+    /// See [`TaskOutput::bytes_written`].
+    counter: Option<Arc<AtomicU64>>,
 }
 
 /// Small writes are gathered into one call. A quarter of this is worth a call of its own.
@@ -152,6 +211,7 @@ impl OutputFile {
     /// Appends bytes.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.count(bytes);
         if bytes.len() >= BUFFER_SIZE / 4 {
             self.drain()?;
             return self.store(bytes.len(), |stored| stored.append(bytes));
@@ -165,6 +225,7 @@ impl OutputFile {
 
     /// Appends a large buffer, which need then not be copied.
     pub fn append_owned(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.count(&bytes);
         self.drain()?;
         self.store(bytes.len(), |stored| stored.append_owned(bytes))
     }
@@ -172,6 +233,13 @@ impl OutputFile {
     /// Ends the file.
     pub fn finish(mut self) -> Result<()> {
         self.end()
+    }
+
+    #[inline]
+    fn count(&self, bytes: &[u8]) {
+        if let Some(counter) = &self.counter {
+            counter.fetch_add(bytes.len() as u64, Relaxed);
+        }
     }
 
     fn store(

@@ -91,6 +91,10 @@ impl SortKey for Timestamp {
         a.cmp(b)
     }
 
+    fn field_order() -> crate::key::FieldOrder {
+        crate::key::FieldOrder::Ascending
+    }
+
     fn describe(time: &Timestamp, out: &mut String) {
         match time.rfc_3339() {
             Some(text) => out.extend(text.bytes().iter().copied().map(char::from)),

@@ -14,6 +14,9 @@ pub mod plan;
 #[cfg(feature = "table-files")]
 mod print;
 pub mod table;
+#[cfg(feature = "table-files")]
+#[doc(hidden)]
+pub mod untouched;
 
 #[cfg(feature = "table-files")]
 pub use print::print_text;

@@ -6,7 +6,7 @@ use crate::input::key::{KeyPart, write_integer};
 pub use crate::input::lines::{KeyCells, LineInput, Lines, Span, Stretch, declined};
 use crate::input::{Comparison, KeyPrinter, KeyedInput};
 use crate::output::{JoinKind, TableJoin, TableOutput};
-use crate::parquet::columns::NumberKind;
+use crate::parquet::columns::{NumberKind, goes_by_bytes};
 use crate::parquet::{ParquetTableInput, ParquetTableOutput};
 use crate::table::cell::array;
 use crate::table::key::reverse;
@@ -123,6 +123,8 @@ pub struct Join {
 pub struct KeyColumns {
     /// In the order in which they decide.
     pub columns: Vec<OrderedColumn>,
+    /// Whether each file must be in their order.
+    pub is_declared_sorted: bool,
     printer: KeyPrinter,
     /// A cell of text is an integer, or else has the bytes of its key.
     are_of_text: bool,
@@ -145,6 +147,16 @@ impl<'p> ColumnPlan<'p> {
         match self {
             ColumnPlan::Parquet(plan) => plan.output,
             ColumnPlan::Text(plan) => plan.output,
+        }
+    }
+
+    /// Whether its output's rows tell where each group starts, which a file must not end inside.
+    pub fn tells_groups(&self) -> bool {
+        let ColumnPlan::Parquet(plan) = self else { return false };
+        match plan.operation {
+            Operation::Sort(_) => plan.file().order().is_some(),
+            Operation::Dedup(_) => true,
+            Operation::Join(_) => false,
         }
     }
 
@@ -305,7 +317,12 @@ impl KeyColumns {
         };
         let columns = parts.iter().map(column).collect::<Option<_>>()?;
         let are_of_text = input.parquet().is_none();
-        Some(KeyColumns { columns, printer: input.key_printer(index), are_of_text })
+        Some(KeyColumns {
+            columns,
+            is_declared_sorted: index == 0 && input.is_declared_sorted(),
+            printer: input.key_printer(index),
+            are_of_text,
+        })
     }
 
     /// The same columns of text, once it is known which of them `are_integers`.
@@ -345,9 +362,7 @@ impl KeyColumns {
 
 /// The column of `part`, if it is a number or goes by its bytes.
 fn plain_column(part: &KeyPart, table: &ParquetTableInput) -> Option<Column> {
-    use Type::{Binary, Enum, FixedBinary, Json, Text, Uuid};
     let column = &table.schema().columns()[part.address.index];
-    let goes_by_bytes = matches!(column.ty, Text | Enum | Json | Binary | FixedBinary(_) | Uuid);
-    let is_simple = goes_by_bytes || NumberKind::of(&column.ty).is_some();
+    let is_simple = goes_by_bytes(&column.ty) || NumberKind::of(&column.ty).is_some();
     (part.is_plain_column() && is_simple).then(|| column.clone())
 }

@@ -68,9 +68,10 @@ pub fn run<R: Runner>(
     options.omit_extension |= is_plain_json;
     let output = runner.output(&mut table, &options)?;
 
-    let input = table.keyed([&key, &latest], &output)?;
+    let mut input = table.keyed([&key, &latest], &output)?;
     let output = if order == RowOrder::Key { output.sorted_by(&input) } else { output };
-    let writer = TableWriter::new(runner, &[&table], output)?;
+    let mut writer = TableWriter::new(runner, &[&table], output)?;
+    writer.copy_untouched(&mut input, |input, output| ColumnPlan::dedup(input, output, order))?;
     if let Some(plan) = ColumnPlan::dedup(&input, writer.output(), order)
         && let Some(outcome) = runner.try_columns("dedup", &plan)?
     {
@@ -79,7 +80,11 @@ pub fn run<R: Runner>(
 
     let keys = input.key_printer(0);
     let writer = writer.showing_keys(keys.clone());
-    let rows = runner.job("dedup").map(Positioned::new(input)?, offer(has_flag)).total_order();
+    let rows = runner
+        .job("dedup")
+        .map(Positioned::new(input)?, offer(has_flag))
+        .presorted_if(runner.reading().is_sorted)
+        .total_order();
     let chosen = rows
         .max_by(move |a, b| match prefers_latest {
             true => (a.version, a.position).cmp(&(b.version, b.position)),

@@ -95,8 +95,8 @@ fn write<R: Runner>(
         return Ok(outcome);
     }
 
-    let is_full = kind == JoinKind::Full;
-    let may_hash = order == RowOrder::Input && !is_full && writer.can_run_in_order();
+    let (is_full, is_sorted) = (kind == JoinKind::Full, runner.reading().is_sorted);
+    let may_hash = order == RowOrder::Input && !is_full && !is_sorted && writer.can_run_in_order();
     if may_hash && let Some(rights) = Rights::load(runner, &rights, kind)? {
         return rights.join(runner, lefts, &join, &writer);
     }
@@ -106,7 +106,11 @@ fn write<R: Runner>(
     let map_left = side(0, !matches!(kind, JoinKind::Inner | JoinKind::Semi));
     let (job, map_right) = (runner.job("join"), side(1, is_full));
     if order == RowOrder::Key {
-        let sides = job.map(lefts, map_left).join(rights, map_right);
+        let sides = job
+            .map(lefts, map_left)
+            .presorted_if(is_sorted)
+            .join(rights, map_right)
+            .presorted_if(is_sorted);
         return writer.run(pair(sides, kind, &keys, |left, right, out| {
             JOINED.with_borrow_mut(|room| {
                 writer.emit(join.join(left, right, room)?, out);
@@ -118,12 +122,14 @@ fn write<R: Runner>(
     // A joined row has the number of its left row. Only a full join needs those of the right's.
     let left_files = lefts.sources()?.len();
     let files = left_files + rights.sources()?.len();
-    let job = job.map(Positioned::among(lefts, 0, files)?, with_position(map_left));
+    let job = job
+        .map(Positioned::among(lefts, 0, files)?, with_position(map_left))
+        .presorted_if(is_sorted);
     let sides = match is_full {
         true => job.join(Positioned::among(rights, left_files, files)?, with_position(map_right)),
         false => job.join(rights, map_right),
     };
-    let numbered = pair::<u64>(sides, kind, &keys, |left, right, out| {
+    let numbered = pair::<u64>(sides.presorted_if(is_sorted), kind, &keys, |left, right, out| {
         let left = left.map(take_position).transpose()?;
         let (right_number, right) = match right {
             Some(row) if is_full => take_position(row).map(|(number, row)| (number, Some(row)))?,

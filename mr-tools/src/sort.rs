@@ -38,8 +38,9 @@ pub fn run<R: Runner>(runner: &R, paths: &Paths, by: &[String]) -> Result<R::Out
     let (mut table, by) = open(runner, paths, by)?;
     let output = runner.output(&mut table, &runner.writing())?;
     // Rows are converted for the output as they are read, so that a bad one is named by its place.
-    let input = table.keyed([&by], &output)?;
-    let writer = TableWriter::new(runner, &[&table], output.sorted_by(&input))?;
+    let mut input = table.keyed([&by], &output)?;
+    let mut writer = TableWriter::new(runner, &[&table], output.sorted_by(&input))?;
+    writer.copy_untouched(&mut input, |input, output| ColumnPlan::sort(input, output))?;
     if let Some(plan) = ColumnPlan::sort(&input, writer.output())
         && let Some(outcome) = runner.try_columns("sort", &plan)?
     {

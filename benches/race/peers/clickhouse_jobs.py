@@ -100,10 +100,10 @@ def query(connection: Any, task: Task, settings: Settings) -> str:
             )
         case "table-sort" | "table-dedup" if task.mode == "lines":
             return query_lines(task, lines)
-        case "table-sort" | "table-dedup" | "table-join":
+        case "table-sort" | "table-dedup" | "table-join" | "table-upsert":
             given = tables.TABLES[task.table]
             rows = table(task, task.input, given.columns)
-            other = table(task, task.products, given.other)
+            other = table(task, task.products, tables.other_columns(task))
             # `argMax` passes over a null, unless it is in a tuple.
             latest = "argMax(tuple({}), s.stamp).1" if given.nullable else "argMax({}, s.stamp)"
             return tables.query(task, rows, other, latest)

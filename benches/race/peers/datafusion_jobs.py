@@ -148,7 +148,7 @@ def query(context: SessionContext, task: Task) -> str:
                 lambda sql: [n for row in context.sql(sql).to_pylist() for n in row.values()],
                 "({} / {})",
             )
-        case "table-sort" | "table-dedup" | "table-join":
+        case "table-sort" | "table-dedup" | "table-join" | "table-upsert":
             given, form = tables.TABLES[task.table], TABLES[task.form]
             if task.form == "csv" and given.needs_quotes:
                 form += " OPTIONS (newlines_in_values true)"
@@ -157,7 +157,7 @@ def query(context: SessionContext, task: Task) -> str:
             return tables.query(
                 task,
                 declare(context, "given", task.input, given.columns, form, given.nullable),
-                declare(context, "other", task.products, given.other, form),
+                declare(context, "other", task.products, tables.other_columns(task), form),
                 "last_value({} ORDER BY s.stamp)",
             )
     raise ValueError(f"no query for {task.job}")

@@ -106,10 +106,10 @@ def query(connection: duckdb.DuckDBPyConnection, task: Task) -> str:
             )
         case "table-sort" | "table-dedup" if task.mode == "lines":
             return query_lines(task, lines)
-        case "table-sort" | "table-dedup" | "table-join":
+        case "table-sort" | "table-dedup" | "table-join" | "table-upsert":
             given = tables.TABLES[task.table]
             rows = table(task, task.input, given.columns)
-            other = table(task, task.products, given.other)
+            other = table(task, task.products, tables.other_columns(task))
             return tables.query(task, rows, other, "arg_max_null({}, s.stamp)")
     raise ValueError(f"no query for {task.job}")
 
@@ -162,7 +162,7 @@ def run(task: Task) -> None:
     connection.execute("SET enable_progress_bar = false")
     # It cannot tell the files' sizes, and would build its hash table of the orders.
     connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
-    if task.job in ("table-dedup", "table-join"):
+    if task.job in ("table-dedup", "table-join", "table-upsert"):
         connection.execute("SET preserve_insertion_order = false")
     if "serial" in task.mode:
         connection.execute("SET threads = 1")

@@ -100,7 +100,7 @@ def query(task: Task) -> pl.LazyFrame:
             return common_friends(scan(task.input, {"person": TEXT, "friends": TEXT}, ":"))
         case "pagerank":
             return ranks(scan(task.input, {"src": INT, "dst": INT}).collect().lazy())
-        case "table-sort" | "table-dedup" | "table-join":
+        case "table-sort" | "table-dedup" | "table-join" | "table-upsert":
             return table_command(task)
     raise ValueError(f"no query for {task.job}")
 
@@ -150,6 +150,9 @@ def table_command(task: Task) -> pl.LazyFrame:
         return rows.sort(order).select(kept)
     if task.job == "table-join":
         return rows.join(table(task, task.products, given.other), on=given.on)
+    if task.job == "table-upsert":
+        changes = table(task, task.products, given.columns)
+        return pl.concat([rows.join(changes.select("id"), on="id", how="anti"), changes])
     if task.mode == "two-passes":
         return rows.join(rows.group_by(key).agg(stamp.max()), on="stamp", how="semi")
     latest = rows.group_by(key).agg(pl.all().max_by(stamp))

@@ -68,12 +68,24 @@ TABLES = {
 }
 
 
+def other_columns(task: Task) -> dict[str, str]:
+    """Those of the job's second table. An upsert's changes have those of the first."""
+    table = TABLES[task.table]
+    return table.columns if task.job == "table-upsert" else table.other
+
+
 def query(task: Task, rows: str, other: str, latest: str) -> str:
     """`latest` is a template for a column's value at the greatest stamp of a group."""
     table = TABLES[task.table]
     match task.job:
         case "table-sort":
             return f"SELECT * FROM {rows} ORDER BY {table.order(table.key, 'stamp')}"
+        case "table-upsert":
+            kept = f"SELECT * FROM {rows} WHERE id NOT IN (SELECT id FROM {other})"
+            if task.engine in ("duckdb", "datafusion"):
+                join = "ANTI JOIN" if task.engine == "duckdb" else "LEFT ANTI JOIN"
+                kept = f"SELECT s.* FROM {rows} s {join} {other} o ON s.id = o.id"
+            return f"{kept} UNION ALL SELECT * FROM {other}"
         case "table-dedup" if task.mode == "two-passes":
             return f"""SELECT * FROM {rows}
                        WHERE stamp IN (SELECT max(stamp) FROM {rows} GROUP BY {table.key})"""

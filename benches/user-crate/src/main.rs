@@ -1,5 +1,8 @@
 //! The race's `library` engine: `user-crate JOB INPUT OUTPUT [PRODUCTS]`.
+//!
+//! `user-crate join-datasets SCRATCH NOTE_BYTES` is a race of its own.
 
+mod datasets;
 mod naive;
 mod six;
 #[cfg(feature = "timelines")]
@@ -12,6 +15,9 @@ fn main() -> Result<(), BoxError> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let job = Job::new("race");
+    if let ["join-datasets", scratch, note_len] = args[..] {
+        return datasets::race(&job, scratch, note_len.parse()?);
+    }
     match args[..] {
         ["reduce-join", input, out, products] => six::reduce_join(job, input, products, out)?,
         ["map-join", input, out, products] => six::map_join(job, input, products, out)?,

@@ -52,6 +52,9 @@ pub struct JobArgs {
     /// The number of part files [default: 1]
     #[arg(long, value_name = "N", help_heading = "Output", value_parser = up_to(MAX_REDUCERS))]
     reducers: Option<usize>,
+    /// Go on in a new part file after about this many bytes, such as 128M
+    #[arg(long, value_name = "SIZE", help_heading = "Output", value_parser = parse_size)]
+    pub(super) max_file_size: Option<u64>,
     /// Replace an earlier job's output, once the new one is complete
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
@@ -150,6 +153,7 @@ impl JobArgs {
             .skip_bad(self.skip_bad)
             .handle(watch::handle());
         let job = with(job, Job::reducers, self.reducers);
+        let job = with(job, Job::max_file_size, self.max_file_size);
         let job = with(job, Job::threads, self.threads);
         let job = self.memory.iter().fold(job, Job::memory_pool);
         let job = with(job, Job::split_size, self.split_size);

@@ -187,6 +187,7 @@ impl JobArgs {
         let flags = [
             (self.output_format == Some(Format::Sequence), "--output-format sequence"),
             (self.compress.is_some(), "--compress"),
+            (self.max_file_size.is_some(), "--max-file-size"),
             (self.skip_bad > 0, "--skip-bad"),
             (self.json, "--json"),
         ];

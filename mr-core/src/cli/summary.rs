@@ -101,7 +101,10 @@ impl Summary {
         let is_map_only = report.partition_records.is_empty();
         let written =
             if is_map_only { counters.map_output_records } else { counters.reduce_output_records };
-        let groups = format!(", {}", count(counters.reduce_input_groups, "group"));
+        let groups = match counters.copied_records {
+            0 => format!(", {}", count(counters.reduce_input_groups, "group")),
+            copied => format!(", {} copied in whole row groups", number(copied)),
+        };
         self.0 += &format!(
             "{BOLD}{}{BOLD:#}{place}: {} in{}, {} out\n",
             harmless(&report.name),

@@ -12,7 +12,7 @@
 //! merge       runs a window at a time (cursor), from their files (presorted) or a spill (spill_block)
 //! dedup       one row for each key; join: pairs of rows (groups)
 //! operation   those steps in turn, and then the move of the chosen rows of each array
-//! write       the arrays into row groups (row_groups), or the strings into lines (write_text)
+//! write       the arrays into row groups (row_groups, write_chunks), or the strings into lines (write_text)
 //! ```
 
 mod array;
@@ -43,6 +43,7 @@ mod table_key;
 mod text;
 mod vector;
 mod write;
+mod write_chunks;
 mod write_text;
 
 pub(crate) use operation::try_write;

@@ -7,7 +7,7 @@ use mr_io::Result;
 use super::batch::{Batch, distinct};
 use super::scan::{BatchShape, Scan};
 use super::table_key::TableKey;
-use super::vector::Workspace;
+use super::vector::{Workspace, declined};
 
 /// A file's keys are read only if its first rows are in order.
 const PROBED_ROWS: usize = 64;
@@ -59,6 +59,41 @@ pub(super) fn for_each_run(
         scan.for_each_batch(&of_keys, rows, find, |(batch, runs)| visit(&batch, runs))?;
     }
     Ok(())
+}
+
+/// Declines if a file of the first `tables` was declared sorted and is not. The shuffle then finds the row.
+pub(super) fn check_declared(scan: &Scan, tables: usize, key: &TableKey) -> Result<()> {
+    let columns = &distinct(&key.numbers);
+    let shape = BatchShape { columns, wanted: None, row_overhead: ROW_OVERHEAD, kept_free: 0 };
+    if !key.is_declared_sorted() {
+        return Ok(());
+    }
+    let files = (0..tables).flat_map(|table| scan.files_of(table));
+    let file_starts: Vec<_> = files.map(|rows| rows.start).collect();
+    let check = |rows: Range<usize>| {
+        let rows = rows.start.saturating_sub(1)..rows.end;
+        let mut batch = Batch::new(scan, std::slice::from_ref(&rows), None);
+        require_order(scan.workspace, &mut batch, key, rows.start, &file_starts)
+    };
+    if scan.fits(&shape) {
+        return check(scan.rows());
+    }
+    scan.for_each_batch(&shape, scan.rows(), check, Ok).map(|()| scan.start_over())
+}
+
+/// Declines unless each run of `batch` starts at one of `file_starts`. Those count its first row as `first`.
+pub(super) fn require_order(
+    workspace: &Workspace,
+    batch: &mut Batch,
+    key: &TableKey,
+    first: usize,
+    file_starts: &[usize],
+) -> Result<()> {
+    let starts_file = |row: u32| file_starts.binary_search(&(first + row as usize)).is_ok();
+    match run_starts(workspace, batch, key)?.into_iter().all(starts_file) {
+        true => Ok(()),
+        false => Err(declined("a file is not sorted")),
+    }
 }
 
 /// Inside a row group, each run has the pages at its ends decoded once more.

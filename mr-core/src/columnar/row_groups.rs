@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use mr_io::Result;
 use mr_io::internal::{LONG_RECORD, starts_block};
-use mr_table::parquet::ParquetTableOutput;
 use mr_table::parquet::columns::Word;
-use mr_table::table::Type;
+use mr_table::table::{Schema, Type};
 
 use super::array::{Array, Meaning, with_word};
 use super::heap::view_len;
@@ -15,55 +14,66 @@ use super::vector::{BLOCK, Workspace, blocks};
 /// Sizes are summed for so many rows together. Only where a row group ends are they summed singly.
 const STRIDE: usize = 512;
 
-/// Where the row groups of some rows end.
-pub(super) struct Cuts {
-    pub ends: Vec<usize>,
-    /// The bytes of the rows after the last, which start another.
-    pub open_size: usize,
+/// The bytes that the rows of some columns would have as rows.
+pub(super) struct RowSizes<'r> {
+    fixed: usize,
+    varying: Vec<Lengths<'r>>,
+    /// Those before each stride.
+    before: Vec<usize>,
 }
 
-/// The first row group has `open_size` bytes of earlier rows.
-pub(super) fn cut_row_groups(
-    workspace: &Workspace,
-    output: &ParquetTableOutput,
-    columns: &[Array],
-    open_size: usize,
-) -> Result<Cuts> {
-    let (schema, len) = (output.schema(), columns.first().map_or(0, Array::len));
-    let varying =
-        columns.iter().zip(schema.columns()).filter(|(_, column)| column.ty.width().is_none());
-    let sizes = RowSizes {
-        fixed: schema.fixed_len(),
-        varying: varying.map(|(array, _)| Lengths::new(array)).collect(),
-    };
-    let strides = |rows: Range<usize>| {
-        rows.clone().step_by(STRIDE).map(move |start| start..rows.end.min(start + STRIDE))
-    };
-    const { assert!(BLOCK.is_multiple_of(STRIDE)) };
-    let sums = workspace.map(blocks(len), |block| {
-        Ok(strides(block).map(|rows| sizes.sum(rows)).collect::<Vec<_>>())
-    })?;
-
-    let (limit, mut ends, mut size) = (output.row_group_size(), Vec::new(), open_size);
-    for (rows, sum) in strides(0..len).zip(sums.into_iter().flatten()) {
-        if size + sum < limit && sum <= LONG_RECORD {
-            size += sum;
-            continue;
+impl<'r> RowSizes<'r> {
+    pub fn new(workspace: &Workspace, schema: &Schema, columns: &'r [Array]) -> Result<Self> {
+        let varying =
+            columns.iter().zip(schema.columns()).filter(|(_, it)| it.ty.width().is_none());
+        let varying = varying.map(|(array, _)| Lengths::new(array)).collect();
+        let mut sizes = RowSizes { fixed: schema.fixed_len(), varying, before: vec![0] };
+        const { assert!(BLOCK.is_multiple_of(STRIDE)) };
+        let sums = workspace.map(blocks(columns.first().map_or(0, Array::len)), |block| {
+            let sum = |start: usize| sizes.sum(start..block.end.min(start + STRIDE));
+            Ok(block.clone().step_by(STRIDE).map(sum).collect::<Vec<_>>())
+        })?;
+        for (stride, sum) in sums.into_iter().flatten().enumerate() {
+            sizes.before.push(sizes.before[stride] + sum);
         }
-        for row in rows {
-            let len = sizes.sum(row..row + 1);
-            if starts_block(limit, size, len) {
-                ends.push(row);
-                size = 0;
-            }
-            size += len;
-            if size >= limit {
-                ends.push(row + 1);
-                size = 0;
-            }
-        }
+        Ok(sizes)
     }
-    Ok(Cuts { ends, open_size: size })
+
+    fn sum(&self, rows: Range<usize>) -> usize {
+        self.fixed * rows.len() + self.varying.iter().map(|it| it.sum(rows.clone())).sum::<usize>()
+    }
+
+    /// Those of the rows before `row`.
+    pub fn before(&self, row: usize) -> usize {
+        self.before[row / STRIDE] + self.sum(row / STRIDE * STRIDE..row)
+    }
+
+    /// Where the row groups of `limit` bytes end among these `rows`. The first has `size` already.
+    pub fn cut(&self, rows: Range<usize>, mut size: usize, limit: usize) -> Vec<usize> {
+        let (mut ends, mut start) = (Vec::new(), rows.start);
+        while start < rows.end {
+            let stride = start..rows.end.min((start + 1).next_multiple_of(STRIDE));
+            start = stride.end;
+            let sum = self.before(stride.end) - self.before(stride.start);
+            if size + sum < limit && sum <= LONG_RECORD {
+                size += sum;
+                continue;
+            }
+            for row in stride {
+                let len = self.sum(row..row + 1);
+                if starts_block(limit, size, len) {
+                    ends.push(row);
+                    size = 0;
+                }
+                size += len;
+                if size >= limit {
+                    ends.push(row + 1);
+                    size = 0;
+                }
+            }
+        }
+        ends
+    }
 }
 
 /// The most bytes that these `rows` of a column take as pages, or as words without their nulls.
@@ -74,17 +84,6 @@ pub(super) fn chunk_size(array: &Array, ty: &Type, rows: Range<usize>) -> usize 
         (None, _) => Lengths::new(array).sum(rows.clone()),
     };
     cells + size_of::<u32>() * rows.len()
-}
-
-struct RowSizes<'r> {
-    fixed: usize,
-    varying: Vec<Lengths<'r>>,
-}
-
-impl RowSizes<'_> {
-    fn sum(&self, rows: Range<usize>) -> usize {
-        self.fixed * rows.len() + self.varying.iter().map(|it| it.sum(rows.clone())).sum::<usize>()
-    }
 }
 
 /// The lengths of the cells of a column with no fixed width.

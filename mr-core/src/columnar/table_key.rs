@@ -35,6 +35,10 @@ impl<'k> TableKey<'k> {
         Ok(TableKey { columns, numbers })
     }
 
+    pub fn is_declared_sorted(&self) -> bool {
+        self.columns.is_declared_sorted
+    }
+
     /// Loads its columns of a `batch` that has all rows, and so is never spilled.
     pub fn load_whole(&self, workspace: &Workspace, batch: &mut Batch) -> Result<()> {
         batch.load(&self.numbers)?;

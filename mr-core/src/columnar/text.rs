@@ -4,6 +4,7 @@
 //! place. The second parses nothing. A join scans two tables as one, as it does those of Parquet.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use mr_io::Result;
@@ -37,6 +38,7 @@ pub(super) struct TextScan<'s> {
 pub(super) struct ScannedStretch {
     stretch: Stretch,
     pub rows: Range<usize>,
+    starts_file: bool,
     places: Places,
 }
 
@@ -91,7 +93,12 @@ impl<'s> TextScan<'s> {
             columns.iter_mut().zip(keys).for_each(|(column, cells)| column.push(cells));
             let rows = end..end + places.spans.len();
             end = rows.end;
-            stretches.push(ScannedStretch { stretch, rows, places });
+            let goes_on = |last: &ScannedStretch| {
+                let (earlier, later) = (&last.stretch.split, &stretch.split);
+                Arc::ptr_eq(&earlier.source, &later.source) && earlier.start < later.start
+            };
+            let starts_file = !stretches.last().is_some_and(goes_on);
+            stretches.push(ScannedStretch { stretch, rows, starts_file, places });
         }
         if end > MAX_ROWS {
             return Err(declined("too many rows"));
@@ -104,6 +111,11 @@ impl<'s> TextScan<'s> {
     /// The rows of all tables.
     pub fn len(&self) -> usize {
         self.stretches.last().map_or(0, |last| last.rows.end)
+    }
+
+    /// The first row of each file.
+    pub fn file_starts(&self) -> Vec<usize> {
+        self.stretches.iter().filter(|it| it.starts_file).map(|it| it.rows.start).collect()
     }
 
     pub fn stretches_of(&self, table: usize) -> &[ScannedStretch] {

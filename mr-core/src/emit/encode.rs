@@ -105,8 +105,7 @@ impl<'s, K: SortKey> PlainSink<'s, K> {
     }
 
     pub fn set_task_group(&mut self, group: u16) {
-        self.tag = Tag::default();
-        self.tag[..2].copy_from_slice(&group.to_be_bytes());
+        self.tag = KeyLayout::tag_of_group(group);
     }
 
     pub fn set_batch(&mut self, batch: u64) -> Result<()> {

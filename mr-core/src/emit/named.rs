@@ -8,7 +8,7 @@ use mr_io::{Error, ErrorKind, OutputFormat, Result, ToFields, Writable};
 use super::file_name::{FileName, safe_name};
 use super::named_files::{Output, REJECTS};
 use super::task::TaskState;
-use crate::writer::{Destination, FormatAdapter};
+use crate::writer::{Destination, FormatAdapter, GroupId};
 
 /// A second output, with its own types and format, for [`Emitter::emit_to`](crate::Emitter::emit_to).
 ///
@@ -80,7 +80,7 @@ impl<K: Writable, V: Writable> PartitionedOutput<K, V> {
         if columns.is_empty() || columns.iter().any(String::is_empty) {
             return Err(Error::new(ErrorKind::Config, "a partition needs a column with a name"));
         }
-        Ok(PartitionedOutput { columns, files: Named::with_prefix(String::new(), format) })
+        Ok(PartitionedOutput { columns, files: Named::of_partitions(format) })
     }
 
     pub(super) fn put(
@@ -102,10 +102,10 @@ impl<K: Writable, V: Writable> PartitionedOutput<K, V> {
         sort_key: &[u8],
         (key, value): (&K::At<'_>, &V::At<'_>),
     ) -> Result<()> {
-        let (name, Named { output, format }) =
-            (FileName::of_partition(&self.columns, values)?, &self.files);
-        let encode = |out: &mut _| format.encode(key, value, out);
-        let len = state.put_sorted(output, (name.bytes(), sort_key), &encode)?;
+        let (name, files) = (FileName::of_partition(&self.columns, values)?, &self.files);
+        let group = files.is_labelled(state).then(|| GroupId::of(sort_key));
+        let encode = |out: &mut _| files.encode(group, (key, value), out);
+        let len = state.put_sorted(&files.output, (name.bytes(), sort_key), &encode)?;
         state.context().runtime.budget.check_emitted(len)
     }
 }
@@ -137,7 +137,28 @@ impl<K: Writable, V: Writable> Named<K, V> {
 
     fn with_prefix(prefix: String, format: impl OutputFormat<K, V> + Send + 'static) -> Self {
         let format = Arc::new(FormatAdapter::new(format));
-        Named { output: Output::new(prefix, format.clone()), format }
+        Named { output: Output::new(prefix, format.clone(), false), format }
+    }
+
+    fn of_partitions(format: impl OutputFormat<K, V> + Send + 'static) -> Self {
+        let format = Arc::new(FormatAdapter::new(format));
+        Named { output: Output::new(String::new(), format.clone(), true), format }
+    }
+
+    fn is_labelled(&self, state: &dyn TaskState) -> bool {
+        self.output.max_file_size(&state.context().runtime).is_some()
+    }
+
+    fn encode(
+        &self,
+        group: Option<GroupId>,
+        (key, value): (&K::At<'_>, &V::At<'_>),
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        match group {
+            Some(group) => group.label(out, |out| self.format.encode(key, value, out)),
+            None => self.format.encode(key, value, out),
+        }
     }
 
     pub fn put(
@@ -147,8 +168,9 @@ impl<K: Writable, V: Writable> Named<K, V> {
         key: &K::At<'_>,
         value: &V::At<'_>,
     ) -> Result<()> {
+        let group = self.is_labelled(state).then(|| *state.group());
         let len =
-            state.put_named(&self.output, name, &|out| self.format.encode(key, value, out))?;
+            state.put_named(&self.output, name, &|out| self.encode(group, (key, value), out))?;
         state.context().runtime.budget.check_emitted(len)
     }
 }

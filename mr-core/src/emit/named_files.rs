@@ -19,7 +19,7 @@ use crate::shuffle::{
     Scratch, Shuffle, Shuffles,
 };
 use crate::store::ReadAt;
-use crate::writer::{self, ErasedFormat, Files, TaskId};
+use crate::writer::{self, ErasedFormat, Files, Rolling, TaskId};
 
 /// The name of the file of bad records.
 pub(crate) const REJECTS: &str = "_rejects";
@@ -34,20 +34,35 @@ pub(crate) struct Output {
     pub prefix: String,
     /// `None` for lines that are written as they are.
     format: Option<Arc<dyn ErasedFormat + Send>>,
+    /// Its files are parts in Hive directories.
+    is_partitioned: bool,
 }
 
 /// The process's outputs, oldest first, so that another process of the program can name one.
 static OUTPUTS: Mutex<Vec<Weak<Output>>> = Mutex::new(Vec::new());
 
 impl Output {
-    pub(super) fn new(prefix: String, format: Arc<dyn ErasedFormat + Send>) -> Arc<Self> {
+    pub(super) fn new(
+        prefix: String,
+        format: Arc<dyn ErasedFormat + Send>,
+        is_partitioned: bool,
+    ) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let output =
-            Arc::new(Output { id: NEXT_ID.fetch_add(1, Relaxed), prefix, format: Some(format) });
+        let output = Arc::new(Output {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            prefix,
+            format: Some(format),
+            is_partitioned,
+        });
         let mut outputs = OUTPUTS.lock();
         outputs.retain(|output| output.strong_count() > 0);
         outputs.push(Arc::downgrade(&output));
         output
+    }
+
+    /// With one, its records are labelled for [`Rolling`].
+    pub(super) fn max_file_size(&self, runtime: &Runtime) -> Option<u64> {
+        runtime.max_file_size.filter(|_| self.is_partitioned)
     }
 
     pub fn all_with_prefix(prefix: &str) -> Vec<Arc<Output>> {
@@ -102,7 +117,12 @@ impl NamedOutputs {
     pub(super) fn new(runtime: &Arc<Runtime>) -> Self {
         let indivisible = Indivisible::Groups(|_, key| key.len());
         let order = Order { layout: KeyLayout::default(), indivisible, comparator: None };
-        let rejects = Arc::new(Output { id: u64::MAX, prefix: REJECTS.to_owned(), format: None });
+        let rejects = Arc::new(Output {
+            id: u64::MAX,
+            prefix: REJECTS.to_owned(),
+            format: None,
+            is_partitioned: false,
+        });
         NamedOutputs { shuffle: Shuffle::new(runtime, order), rejects, used: Mutex::default() }
     }
 
@@ -212,7 +232,10 @@ impl Files<NamedFile> for Directory<'_> {
         let task = TaskOutput::new(self.dir, self.name(file), encoders)
             .with_temp_dir(&self.runtime.temp_dir);
         if let Some(format) = format {
-            return format.open_pieces(task, None);
+            return match file.output.max_file_size(self.runtime) {
+                None => format.open_pieces(task, None),
+                max_size => Rolling::open(&**format, task, max_size),
+            };
         }
         self.has_rejects.store(true, Relaxed);
         let mut rejects = task.create(REJECTS)?;
@@ -221,7 +244,12 @@ impl Files<NamedFile> for Directory<'_> {
     }
 
     fn prepare(&self, file: &NamedFile, piece: &mut Piece) -> Result<()> {
-        file.output.format.as_ref().map_or(Ok(()), |format| format.prepare(piece))
+        let is_labelled = file.output.max_file_size(self.runtime).is_some();
+        file.output
+            .format
+            .as_ref()
+            .filter(|_| !is_labelled)
+            .map_or(Ok(()), |format| format.prepare(piece))
     }
 
     fn name(&self, NamedFile { output, name, task }: &NamedFile) -> String {

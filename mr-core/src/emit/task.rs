@@ -9,7 +9,7 @@ use mr_io::Result;
 use super::named_files::{NamedBuffer, NamedOutputs, Output};
 use crate::runtime::{Counters, Runtime, ThreadCounters};
 use crate::shuffle::{Shuffle, Shuffles};
-use crate::writer::TaskId;
+use crate::writer::{GroupId, TaskId};
 
 /// What all tasks of a running job share.
 pub(crate) struct Context {
@@ -24,6 +24,9 @@ pub(crate) trait TaskState {
     fn context(&self) -> &Context;
 
     fn counters(&mut self) -> &mut Counters;
+
+    /// The group that is being reduced, if files are cut by size.
+    fn group(&mut self) -> &mut GroupId;
 
     /// What the task can spill to get memory.
     #[cfg(feature = "pipe")]
@@ -59,6 +62,7 @@ pub(crate) trait TaskState {
 struct Worker<'c> {
     context: &'c Context,
     counters: Counters,
+    group: GroupId,
     shuffles: Shuffles<'c>,
     user_counters: ThreadCounters,
     named: NamedBuffer<'c>,
@@ -93,6 +97,7 @@ impl Context {
         let mut state = Worker {
             context: self,
             counters: Counters::default(),
+            group: GroupId::default(),
             shuffles,
             user_counters: ThreadCounters::default(),
             named: NamedBuffer::new(&self.named, shuffles),
@@ -126,6 +131,10 @@ impl TaskState for Worker<'_> {
 
     fn counters(&mut self) -> &mut Counters {
         &mut self.counters
+    }
+
+    fn group(&mut self) -> &mut GroupId {
+        &mut self.group
     }
 
     #[cfg(feature = "pipe")]

@@ -10,7 +10,7 @@ use mr_io::{Owned, Result};
 use parking_lot::Mutex;
 
 use super::dataset::{Lineage, RECORDS, Stored};
-use super::pipeline::{Execution, Phases};
+use super::pipeline::{Execution, Phases, Reducers};
 use super::settings::{Settings, config_error};
 use crate::emit::{Context, NEEDS_DIRECTORY, REJECTS};
 use crate::map::{Lookups, Plan};
@@ -117,13 +117,14 @@ impl Program<'_> {
     }
 
     pub fn parts<'a>(&'a self, context: &'a Context, dir: &'a Arc<OutputDir>) -> Parts<'a> {
-        Parts::new(
-            &context.runtime,
-            dir,
-            self.format,
-            self.phases.reducers().map(|it| it.describe_key),
-            self.phases.has_one_part(),
-        )
+        let (reducers, is_one) = (self.phases.reducers(), self.phases.has_one_part());
+        let describe_key = reducers.as_ref().map(|it| it.describe_key);
+        let mut parts = Parts::new(&context.runtime, dir, self.format, describe_key, is_one);
+        // Hashed partitions in turn are in no order.
+        let is_sorted =
+            |it: &Reducers| it.total_order || self.settings.reducers == 1 || !parts.are_shared();
+        parts.key_order = reducers.filter(is_sorted).and_then(|it| it.key_order);
+        parts
     }
 
     /// Writes every file of the output, whose `_rejects` starts with `earlier_rejects`.
@@ -139,6 +140,9 @@ impl Program<'_> {
             &Execution::new(context, plan, self.settings.reducers),
             &self.parts(context, dir),
         )?;
+        if let Some(inserts) = self.format.inserts() {
+            runtime.report.lock().counters.add_copied(inserts.records());
+        }
         runtime.report.lock().require_accepted_records()?;
         runtime.begin(Phase::Commit, 0);
         context.named.write(dir, earlier_rejects, &|_| None)?;

@@ -12,12 +12,12 @@ use super::intake::Collecting;
 use super::pipeline::Execution;
 use crate::combine::{Combiner, Merges, Sinks};
 use crate::emit::{Context, KeyEncoder, Partitioner};
-use crate::map::{Inputs, MapPhase, Plan};
+use crate::map::{Inputs, MapPhase, Plan, choose_files};
 use crate::reduce::{ByComparator, ByFields, Merging, SortedStream, WholeKey};
 use crate::runtime::{CombinerUse, Phase};
 use crate::shuffle::{
-    Comparator, Feed, GroupMarker, Helpers, Indivisible, KeyLayout, Order, ReadAhead, Readers,
-    Shuffle, Sorted,
+    Comparator, Feed, GroupMarker, Helpers, Indivisible, KeyLayout, LiveFiles, LiveRoom, Order,
+    ReadAhead, Readers, Shuffle, Sorted,
 };
 
 /// Makes a hand-written comparator once the layout of the keys is known.
@@ -45,6 +45,8 @@ pub(crate) struct ShuffleOptions<'j, K: Writable, V: Writable> {
     /// How many places the reducer keeps in a group, beside the group's own.
     pub sides: usize,
     pub pushed: Option<Pushed>,
+    /// The reducer emits only keys of its group, in their order.
+    pub emits_keys: bool,
 }
 
 /// A sorter's records, which take the place of inputs.
@@ -73,6 +75,7 @@ impl<K: Writable, V: Writable> Default for ShuffleOptions<'_, K, V> {
             merging: None,
             sides: 0,
             pushed: None,
+            emits_keys: false,
         }
     }
 }
@@ -124,6 +127,10 @@ impl<'j, K: SortKey, V: Writable> MapShuffle<'j, K, V> {
         }))
     }
 
+    pub fn emits_sorted_keys(&self) -> bool {
+        self.options.emits_keys && self.options.sort.is_none()
+    }
+
     pub fn has_custom_grouping(&self) -> bool {
         matches!(self.options.grouping, Grouping::Custom(_))
     }
@@ -157,6 +164,36 @@ impl<'j, K: SortKey, V: Writable> MapShuffle<'j, K, V> {
         let sorted = self.sort(execution, sharing, readers)?;
         let (_, marker) = self.order(sorted.order.layout, sharing);
         Ok(Feed::new(&execution.context.runtime, sorted, marker, sharing == Sharing::OneThread))
+    }
+
+    /// The same, but presorted files are merged where that can be done. Each thread needs `writing`
+    /// bytes for its output.
+    pub fn merging_feed<'s>(
+        &'s self,
+        execution: &Execution<'s>,
+        sharing: Sharing,
+        readers: Readers,
+        writing: usize,
+    ) -> Result<Arc<Feed<'s>>> {
+        let (&Execution { context, plan, reducers, runs, .. }, options) =
+            (execution, &self.options);
+        // Several reducers take their records by hash or by rank, and a combiner leaves few to sort.
+        let may_merge = reducers == 1
+            && runs.is_none()
+            && options.sort.is_none()
+            && options.combiners.is_empty();
+        let room = LiveRoom::new(&context.runtime.budget, writing, options.sides);
+        let files = may_merge.then(|| choose_files(&context.runtime, plan, &self.inputs, &room));
+        let Some(files) = files.filter(|files| !files.tasks.is_empty()) else {
+            return self.feed(execution, sharing, readers);
+        };
+        let map = MapPhase::begin(context, plan, &self.inputs, &files);
+        let layout = self.layout(Some(&map), reducers);
+        let supplier = Arc::new(map.merged_files(layout));
+        let shuffle = self.begin_shuffle(context, self.map(execution, sharing, Some(map))?);
+        let sorted = shuffle.merge_with((&files, supplier), context.shuffles(None), readers)?;
+        let (_, marker) = self.order(layout, sharing);
+        Ok(Feed::new(&context.runtime, sorted, marker, sharing == Sharing::OneThread))
     }
 
     /// Maps and shuffles, for the caller's thread to read all records. `W` is what the shuffle holds.
@@ -214,8 +251,10 @@ impl<'j, K: SortKey, V: Writable> MapShuffle<'j, K, V> {
         readers: Readers,
     ) -> Result<Sorted<'j>> {
         let context = execution.context;
-        let mut shuffle = match &self.options.pushed {
-            None => self.map(execution, sharing)?,
+        let begin =
+            || MapPhase::begin(context, execution.plan, &self.inputs, &LiveFiles::default());
+        let shuffle = match &self.options.pushed {
+            None => self.map(execution, sharing, execution.runs.is_none().then(begin))?,
             Some(pushed) => {
                 let mut shuffle: Shuffle<'j> = pushed.collected.take().ok_or_else(|| {
                     config_error("a sorter's records are read only once, so it cannot be checked")
@@ -224,22 +263,36 @@ impl<'j, K: SortKey, V: Writable> MapShuffle<'j, K, V> {
                 shuffle
             }
         };
+        self.begin_shuffle(context, shuffle).finish(context.shuffles(None), readers)
+    }
+
+    /// Begins the phase that follows the mappers.
+    fn begin_shuffle(&self, context: &Context, mut shuffle: Shuffle<'j>) -> Shuffle<'j> {
         // A side has the range that it reads, and the one where it began.
         shuffle.ranges_per_thread += 2 * self.options.sides;
         context.runtime.begin(Phase::Shuffle, 0);
-        shuffle.finish(context.shuffles(None), readers)
+        shuffle
     }
 
-    fn map(&self, execution: &Execution<'_>, sharing: Sharing) -> Result<Shuffle<'j>> {
-        let &Execution { context, plan, reducers, runs, digest, .. } = execution;
-        let map = runs.is_none().then(|| MapPhase::begin(context, plan, &self.inputs));
-        let is_tagged = self.keeps_order() && map.as_ref().is_some_and(MapPhase::shares_tasks);
-        let layout = KeyLayout::new(self.is_partitioned(reducers), is_tagged);
+    fn layout(&self, map: Option<&MapPhase<'_, K, V>>, reducers: usize) -> KeyLayout {
+        let is_tagged = self.keeps_order() && map.is_some_and(MapPhase::shares_tasks);
+        KeyLayout::new(self.is_partitioned(reducers), is_tagged)
+    }
+
+    /// With no `map`, other processes have mapped.
+    fn map(
+        &self,
+        execution: &Execution<'_>,
+        sharing: Sharing,
+        map: Option<MapPhase<'_, K, V>>,
+    ) -> Result<Shuffle<'j>> {
+        let &Execution { context, reducers, runs, digest, .. } = execution;
+        let layout = self.layout(map.as_ref(), reducers);
         let shuffle = Shuffle::new(&context.runtime, self.order(layout, sharing).0);
         runs.map_or(Ok(()), |add| add(&shuffle))?;
         if let Some(map) = map {
             self.with_sinks(context, &shuffle, (reducers, map.workers), |sinks| {
-                map.into_shuffle(sinks, self.keeps_order(), digest)
+                map.into_shuffle(sinks, (self.options.sort.is_none(), self.keeps_order()), digest)
             })?;
         }
         Ok(shuffle)

@@ -8,7 +8,7 @@ mod pipeline;
 mod settings;
 
 pub(crate) use backend::{Backend, Local, Program, StoreDir};
-pub use dataset::Dataset;
+pub use dataset::{Dataset, DatasetRecords};
 pub(crate) use dataset::{DatasetFormat, Index, Lineage, RECORDS, Stored};
 pub(crate) use intake::{Collecting, Inlet};
 pub(crate) use map_shuffle::{Grouping, MapShuffle, ShuffleOptions};

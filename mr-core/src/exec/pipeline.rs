@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
+use mr_io::key::FieldOrder;
 use mr_io::output::Layout;
 use mr_io::{Result, SortKey, Writable};
 
@@ -11,7 +12,7 @@ use super::map_shuffle::{MapShuffle, Sharing};
 use crate::emit::Context;
 use crate::map::{Inputs, MapPhase, Plan};
 use crate::reduce::{Partitioning, ReducePhase, ReducerSource};
-use crate::shuffle::{KeyLayout, Readers, Shuffle, Sorted};
+use crate::shuffle::{KeyLayout, LiveFiles, Readers, Shuffle, Sorted};
 use crate::writer::{self, DescribeKey, Destination, ErasedFormat, Parts};
 
 /// A whole job, with all of its types erased.
@@ -70,6 +71,8 @@ pub(crate) struct Reducers {
     pub custom_grouping: bool,
     pub stateless: bool,
     pub describe_key: DescribeKey,
+    /// That of the keys that they emit, if each emits them in their type's order.
+    pub key_order: Option<FieldOrder>,
 }
 
 type AddRuns<'a> = &'a dyn Fn(&Shuffle<'_>) -> Result<()>;
@@ -116,7 +119,7 @@ impl<K: Writable, V: Writable> Pipeline<K, V> for MapOnly<'_, K, V> {
         destination: &dyn Destination<K, V>,
         parts: &Parts<'_>,
     ) -> Result<()> {
-        MapPhase::begin(execution.context, execution.plan, &self.inputs)
+        MapPhase::begin(execution.context, execution.plan, &self.inputs, &LiveFiles::default())
             .into_files(destination, parts)
     }
 }
@@ -145,6 +148,7 @@ impl<K: SortKey, V: Writable, W: Writable, A: Writable, B: Writable, S: ReducerS
             custom_grouping: self.map.has_custom_grouping(),
             stateless: S::STATELESS,
             describe_key: KeyLayout::describe_bytes::<K>,
+            key_order: self.map.emits_sorted_keys().then(K::field_order),
         })
     }
 
@@ -181,6 +185,7 @@ impl<K: SortKey, V: Writable, W: Writable, A: Writable, B: Writable, S: ReducerS
         // than four each, the last ones would leave most threads idle.
         let direct = partitioned
             && destination.layout() == Layout::FilePerTask
+            && !parts.are_cut()
             && (is_serial || partitions.len() >= 4 * runtime.budget.threads);
         let sharing = match (is_serial || direct, partitioned) {
             (false, _) => Sharing::Groups,
@@ -193,7 +198,7 @@ impl<K: SortKey, V: Writable, W: Writable, A: Writable, B: Writable, S: ReducerS
         let writing = destination.working_memory();
         let readers =
             if S::STATELESS { Readers::Threads(writing) } else { Readers::Tasks(writing) };
-        let feed = map.feed(execution, sharing, readers)?;
+        let feed = map.merging_feed(execution, sharing, readers, writing)?;
         let partitioning = match partitions.len() > 1 && !map.options.combiners.is_empty() {
             _ if partitioned => Partitioning::ByKey,
             true => Partitioning::by_groups(&feed)?,

@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     pub overwrite: bool,
     pub replace_partitions: bool,
     pub one_file: bool,
+    pub max_file_size: Option<u64>,
     pub skip_bad: u64,
     pub handle: JobHandle,
     pub shrink: usize,
@@ -56,6 +57,7 @@ impl Settings {
             overwrite,
             replace_partitions: false,
             one_file: false,
+            max_file_size: None,
             skip_bad,
             handle,
             shrink,
@@ -80,9 +82,9 @@ impl Settings {
             ))
             .advise(Audience::Library, "for a map-only job, give it no reducer"));
         }
-        if self.threads == Some(0) || self.split_size == Some(0) {
+        if self.threads == Some(0) || self.split_size == Some(0) || self.max_file_size == Some(0) {
             return Err(config_error(
-                "the number of threads and the split size must be at least 1",
+                "the number of threads, the split size and the file size must be at least 1",
             ));
         }
         if memory < MIN_MEMORY {
@@ -101,7 +103,8 @@ impl Settings {
     }
 
     pub fn stage_apart_from(&self, output: &Path, inputs: &[&Path]) -> Result<Staging> {
-        if self.one_file && (self.reducers > 1 || self.skip_bad > 0) {
+        if self.one_file && (self.reducers > 1 || self.max_file_size.is_some() || self.skip_bad > 0)
+        {
             return Err(config_error("one file can hold neither several parts nor `_rejects`"));
         }
         if self.is_stage {
@@ -173,7 +176,7 @@ impl Settings {
             .or(beside_output)
             .map_or_else(os::temp_dir_on_disk, Path::to_owned);
         let mut runtime = Runtime::new(&self.name, budget, account, temp_dir, self.handle.clone());
-        runtime.commands = self.commands.clone();
+        (runtime.commands, runtime.max_file_size) = (self.commands.clone(), self.max_file_size);
         // A sorter's own thread reserves by its share, so that starting one never waits.
         if !is_open_ended {
             runtime

@@ -67,6 +67,11 @@ cogroup!(Join<'j, K, A, B>: A 0, B 1);
 longer!(Join<'j, K, A, B>: A 0, B 1; C 2 D 3 E 4 F 5 G 6 H 7);
 
 impl<K: SortKey, S> CoGroup<'_, K, S> {
+    /// Declares the input added last sorted, as [`Mapped::presorted`] does.
+    pub fn presorted(self) -> Self {
+        CoGroup { mapped: self.mapped.presorted_if(true), ..self }
+    }
+
     /// Gives each reducer a range of keys, as [`Mapped::total_order`] does.
     pub fn total_order(self) -> Self {
         CoGroup { mapped: self.mapped.total_order(), ..self }

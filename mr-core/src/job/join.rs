@@ -42,6 +42,20 @@ impl<'j, K: Writable, L: Writable, R: Writable> Join<'j, K, L, R> {
 }
 
 impl<'j, K: SortKey, L: Writable, R: Writable> Join<'j, K, L, R> {
+    /// Declares the right side sorted, as [`Mapped::presorted`] does.
+    pub fn presorted(self) -> Self {
+        self.presorted_if(true)
+    }
+
+    /// The same, if `is_sorted`.
+    #[doc(hidden)]
+    pub fn presorted_if(mut self, is_sorted: bool) -> Self {
+        if is_sorted {
+            self.mapped.inputs.0[0].make_presorted();
+        }
+        self
+    }
+
     /// Gives each reducer a range of keys, as [`Mapped::total_order`] does.
     pub fn total_order(self) -> Self {
         Join { mapped: self.mapped.total_order(), ..self }

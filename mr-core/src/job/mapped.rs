@@ -94,6 +94,46 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
         self
     }
 
+    /// Declares that the mapper of the input added last emits each file's records in the order of
+    /// their keys. A record out of place then fails the job, and the result is that of a full sort.
+    ///
+    /// With one reducer and no combiner, such files are merged as they are read, with no shuffle.
+    /// Mappers and reducers then run at the same time. Under [`Self::sort_by`] it has no effect.
+    pub fn presorted(self) -> Self
+    where
+        S: TakesInputs,
+    {
+        self.presorted_if(true)
+    }
+
+    /// The same, if `is_sorted`.
+    #[doc(hidden)]
+    pub fn presorted_if(mut self, is_sorted: bool) -> Self {
+        if let Some(input) = self.inputs.0.last_mut().filter(|_| is_sorted) {
+            input.make_presorted();
+        }
+        self
+    }
+
+    /// Adds the records of a dataset as they are. If it [is sorted](Dataset::is_sorted), it is
+    /// [presorted](Self::presorted).
+    pub fn read(self, dataset: &'j Dataset<K, V>) -> Self
+    where
+        S: TakesInputs,
+        K: SortKey,
+    {
+        self.map(dataset, Dataset::<K, V>::emit).presorted_if(dataset.is_sorted())
+    }
+
+    /// [`Self::join`], with the records of a dataset as [`Self::read`] takes them.
+    pub fn join_dataset<W: Writable>(self, dataset: &'j Dataset<K, W>) -> Join<'j, K, V, W>
+    where
+        S: TakesInputs,
+        K: SortKey,
+    {
+        self.join(dataset, Dataset::<K, W>::emit).presorted_if(dataset.is_sorted())
+    }
+
     /// Makes the inputs so far the left side of a join, and `input` its right side, which is
     /// [`strict`](Self::strict).
     pub fn join<I, W, F, R>(self, input: I, mapper: F) -> Join<'j, K, V, W>
@@ -292,7 +332,7 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
     where
         K: SortKey,
     {
-        self.reduce_from::<V, K, V>(reduce::Identity)
+        self.with(|options| options.emits_keys = true).reduce_from::<V, K, V>(reduce::Identity)
     }
 
     /// Emits each group's first key with all of its values merged, as [`Self::combine`] merges them.
@@ -321,7 +361,8 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
     where
         K: SortKey,
     {
-        self.aggregate_with(aggregate, |key, result, out| out.emit_ref(&key, &result))
+        self.with(|options| options.emits_keys = true)
+            .aggregate_with(aggregate, |key, result, out| out.emit_ref(&key, &result))
     }
 
     /// Calls `then` with each group's first key and the [`Aggregate`] of its values, to emit

@@ -52,7 +52,7 @@ macro_rules! uncallable {
 macro_rules! settings {
     () => {
         uncallable!(TakesSettings: reducers(a) threads(a) memory(a) memory_pool(a) split_size(a) temp_dir(a)
-            overwrite(a) replace_partitions(a) one_file(a) skip_bad(a) handle(a) checkpoint(a) checkpoint_key(a) checkpoint_args(a));
+            overwrite(a) replace_partitions(a) one_file(a) max_file_size(a) skip_bad(a) handle(a) checkpoint(a) checkpoint_key(a) checkpoint_args(a));
     };
 }
 

@@ -104,6 +104,15 @@ impl Job {
         self.with(|it| it.one_file = one_file)
     }
 
+    /// Goes on in a new file once a part has about this many bytes on disk, as in
+    /// `part-r-00000-00001`. A group's records stay in one file, unless they alone are larger. The
+    /// tasks of a map-only job share their files.
+    ///
+    /// It applies to part files, those of a [`PartitionedOutput`](crate::PartitionedOutput) too.
+    pub fn max_file_size(self, bytes: u64) -> Self {
+        self.with(|it| it.max_file_size = Some(bytes))
+    }
+
     /// Sets up to `records` bad records aside in the output's `_rejects`, and fails on the next.
     ///
     /// A record is bad if it cannot be parsed, or if its mapper returns an error before it emits.
@@ -138,6 +147,11 @@ impl Job {
         R: Outcome,
     {
         Mapped::new(self).map(input, mapper)
+    }
+
+    /// Adds the records of a dataset as they are: see [`Mapped::read`].
+    pub fn read<K: SortKey, V: Writable>(self, dataset: &Dataset<K, V>) -> Mapped<'_, K, V> {
+        Mapped::new(self).read(dataset)
     }
 
     /// Adds an input with a [`Mapper`], which `setup` makes for each task.
@@ -192,10 +206,10 @@ impl Job {
         dataset: &Dataset<K, V>,
         dir: impl AsRef<Path>,
     ) -> Result<Report> {
-        let copy = |(key, value): (K::At<'_>, V::At<'_>), out: &mut Emitter<'_, K, V>| {
-            out.emit_ref(&key, &value);
-        };
-        self.clone().map(dataset, copy).map_only().save(dir)
+        self.clone()
+            .map(dataset, Dataset::<K, V>::emit)
+            .map_only()
+            .save_in_order(dir, dataset.order()?)
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

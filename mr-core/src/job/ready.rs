@@ -34,9 +34,18 @@ impl<'j, K: Writable, V: Writable> Ready<'j, K, V> {
     }
 
     /// Runs the job as [`Self::run`] does, and saves its records for [`Dataset::open`].
-    pub fn save(mut self, dir: impl AsRef<Path>) -> Result<Report> {
+    pub fn save(self, dir: impl AsRef<Path>) -> Result<Report> {
+        self.save_in_order(dir, None)
+    }
+
+    /// The same for records that are known to have an `order`, as a dataset tells it.
+    pub(super) fn save_in_order(
+        mut self,
+        dir: impl AsRef<Path>,
+        order: Option<String>,
+    ) -> Result<Report> {
         self.job.settings.one_file = false;
-        let format = DatasetFormat::new(self.job.settings.shrink);
+        let format = DatasetFormat::new(self.job.settings.shrink).in_order(order);
         self.run(dir, format)
     }
 

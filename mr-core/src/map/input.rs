@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use mr_io::input::{Source, Split};
+use mr_io::input::{ReadLimits, Source, Split};
 use mr_io::lender::with_lender;
 use mr_io::{ErrorKind, InputFormat, Place, Result, Writable};
 use parking_lot::Mutex;
@@ -25,6 +25,11 @@ pub(crate) trait Plannable: Sync {
 
     fn is_stateless(&self) -> bool;
 
+    fn is_presorted(&self) -> bool;
+
+    /// Reads the first batch of `split`, and drops it.
+    fn try_read(&self, split: &Split, limits: ReadLimits) -> Result<()>;
+
     fn type_name(&self) -> &'static str {
         std::any::type_name::<Self>()
     }
@@ -37,6 +42,9 @@ pub(crate) trait MapInput<K: Writable, V: Writable>: Sync {
     /// Makes a bad record fail the job, whatever its allowance. It is called before the input is
     /// wrapped in another.
     fn make_strict(&mut self) {}
+
+    /// Says that its mapper emits the records of each file in order.
+    fn make_presorted(&mut self);
 
     /// Runs a whole task on this thread.
     fn run(
@@ -52,14 +60,28 @@ pub(crate) trait MapInput<K: Writable, V: Writable>: Sync {
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V>;
 }
 
-pub(crate) type SharedTask<'s, K, V> =
-    Box<dyn Fn(&mut dyn Sink<K, V>, &mut dyn TaskState, &Borrower<'_>) -> Result<()> + Sync + 's>;
+pub(crate) type SharedTask<'s, K, V> = Box<
+    dyn Fn(&mut dyn Sink<K, V>, &mut dyn TaskState, &Borrower<'_>, Pace) -> Result<()>
+        + Send
+        + Sync
+        + 's,
+>;
 
-pub(crate) struct Input<I, S> {
+/// How much of a shared task one call maps.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    ToTheEnd,
+    OneBatch,
+}
+
+pub(crate) struct Input<I: InputFormat, S> {
     format: I,
     mappers: S,
     stateless: bool,
     strict: bool,
+    presorted: bool,
+    /// Kept between the calls that map [one batch](Pace::OneBatch).
+    batches: Mutex<Vec<I::Batch>>,
 }
 
 impl<I: InputFormat, S> Input<I, S> {
@@ -71,7 +93,14 @@ impl<I: InputFormat, S> Input<I, S> {
         I: 'j,
         S: MapperSource<I, K, V> + 'j,
     {
-        Box::new(Input { format, mappers, stateless: S::STATELESS, strict: false })
+        Box::new(Input {
+            format,
+            mappers,
+            stateless: S::STATELESS,
+            strict: false,
+            presorted: false,
+            batches: Mutex::default(),
+        })
     }
 
     /// Counts a file's skipped lines for only one of its splits.
@@ -96,6 +125,18 @@ impl<I: InputFormat, S: Sync> Plannable for Input<I, S> {
     fn is_stateless(&self) -> bool {
         self.stateless
     }
+
+    fn is_presorted(&self) -> bool {
+        self.presorted
+    }
+
+    fn try_read(&self, split: &Split, limits: ReadLimits) -> Result<()> {
+        catch_panic(|| {
+            self.format
+                .fill(&mut self.format.open(split, limits)?, &mut I::Batch::default())
+                .map(drop)
+        })
+    }
 }
 
 enum Turn<R> {
@@ -116,6 +157,10 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
         self.strict = true;
     }
 
+    fn make_presorted(&mut self) {
+        self.presorted = true;
+    }
+
     fn run(
         &self,
         task: &MapTask,
@@ -131,6 +176,9 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
         for split in &task.splits {
             runtime.check()?;
             out.file = split.source.path();
+            if split.start == 0 {
+                out.sink.begin_file();
+            }
             let (mut limits, mut batches_left) = (runtime.budget.read_limits(), u64::MAX);
             if let Some(sample) = task.sample {
                 (limits.batch_size, batches_left) = sample;
@@ -159,7 +207,7 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V> {
         let split = &task.splits[0];
         let turn = Mutex::new(Turn::Unopened);
-        Box::new(move |sink, state, borrower| {
+        Box::new(move |sink, state, borrower, pace| {
             let runtime = Arc::clone(&state.context().runtime);
             let read = |batch: &mut I::Batch| {
                 let mut turn = turn.lock();
@@ -183,7 +231,7 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
                 Ok(Some(morsel))
             };
             let mut mapper = self.mappers.setup(task)?;
-            let mut batch = I::Batch::default();
+            let mut batch = self.batches.lock().pop().unwrap_or_default();
             while let Some(morsel) = in_file(split, borrower, || read(&mut batch))? {
                 state.begin(TaskId::Map(task.index), morsel)?;
                 sink.begin_morsel(morsel)?;
@@ -196,8 +244,12 @@ impl<I: InputFormat, K: Writable, V: Writable, S: MapperSource<I, K, V>> MapInpu
                 out.state.counters().map_output_records += out.main_records();
                 borrower.end_batch(&mut batch, false);
                 sink.end_morsel()?;
+                if pace == Pace::OneBatch {
+                    break;
+                }
             }
             borrower.end_batch(&mut batch, false);
+            self.batches.lock().extend((pace == Pace::OneBatch).then_some(batch));
             Ok(())
         })
     }

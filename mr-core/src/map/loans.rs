@@ -26,6 +26,7 @@ const COPIES: usize = 3;
 
 struct Ledger {
     limit: usize,
+    trims_after: usize,
     signal: Arc<Signal>,
     /// What counts against the limit, and whether there is a leader.
     lent: Mutex<(usize, bool)>,
@@ -56,7 +57,7 @@ impl Drop for Loan {
     fn drop(&mut self) {
         // A reader's buffers are on the heap, which would keep them while the pool lends their room.
         let (returned, bytes) = (&self.ledger.returned, self.memory.bytes());
-        if returned.fetch_add(bytes, Relaxed) + bytes > self.ledger.limit / 2 {
+        if returned.fetch_add(bytes, Relaxed) + bytes > self.ledger.trims_after {
             returned.store(0, Relaxed);
             os::trim_heap();
         }
@@ -75,12 +76,27 @@ pub(super) struct Loans {
 }
 
 impl Loans {
-    pub fn new(Runtime { budget, signal, .. }: &Runtime) -> Self {
+    pub fn new(runtime: &Runtime) -> Self {
+        Self::up_to(runtime, runtime.budget.memory / 4)
+    }
+
+    /// Nobody waits for another's loan, and only the pool limits them.
+    pub fn unlimited(runtime: &Runtime) -> Self {
+        Self::up_to(runtime, usize::MAX / 2)
+    }
+
+    fn up_to(Runtime { budget, signal, .. }: &Runtime, for_readers: usize) -> Self {
         let ledger = |limit| {
             let (lent, returned) = Default::default();
-            Arc::new(Ledger { limit, signal: Arc::clone(signal), lent, returned })
+            Arc::new(Ledger {
+                limit,
+                trims_after: limit.min(budget.memory / 4) / 2,
+                signal: Arc::clone(signal),
+                lent,
+                returned,
+            })
         };
-        Loans { readers: ledger(budget.memory / 4), batches: ledger(budget.memory / 8) }
+        Loans { readers: ledger(for_readers), batches: ledger(for_readers / 2) }
     }
 
     /// `await_turn` waits until a morsel's output does not have to wait for others.

@@ -3,6 +3,8 @@
 mod input;
 mod loans;
 mod mapper;
+mod merged;
+mod order_check;
 mod phase;
 mod plan;
 mod rejects;
@@ -15,6 +17,7 @@ pub(crate) use input::{Input, MapInput, Plannable, SharedTask};
 pub(crate) use loans::Borrower;
 pub use mapper::{MapTask, Mapper};
 pub(crate) use mapper::{Setup, Stateless};
+pub(crate) use merged::choose_files;
 pub(crate) use phase::{Inputs, MapPhase};
 pub(crate) use plan::Plan;
 pub(crate) use side_table::{Footprint, Lookups};

@@ -5,15 +5,18 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use mr_io::{Result, SortKey, Writable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::input::{MapInput, SharedTask};
+use super::input::{MapInput, Pace, SharedTask};
 use super::loans::{Borrower, Loans};
 use super::mapper::MapTask;
+use super::merged::MergedFiles;
+use super::order_check::{Checking, Seams, find_misplaced};
 use super::plan::{Plan, TaskGroup};
 use super::segments::Segments;
 use crate::combine::Sinks;
 use crate::emit::{Context, KeyEncoder, TaskState};
 use crate::os;
 use crate::runtime::Phase;
+use crate::shuffle::{KeyLayout, LiveFiles};
 use crate::writer::{self, Destination, Parts, Sink};
 
 /// A job's inputs, in the order in which they were declared.
@@ -35,13 +38,14 @@ impl<K: Writable, V: Writable> Inputs<'_, K, V> {
         self.0[task.input].run(task, sink, state, borrower)
     }
 
-    fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V> {
+    pub(super) fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V> {
         self.0[task.input].share(task)
     }
 }
 
 pub(crate) struct MapPhase<'p, K, V> {
     context: &'p Context,
+    plan: &'p Plan,
     tasks: &'p [MapTask],
     inputs: &'p Inputs<'p, K, V>,
     groups: Vec<TaskGroup>,
@@ -52,17 +56,26 @@ pub(crate) struct MapPhase<'p, K, V> {
 enum Work<'w, K, V> {
     Tasks(Segments),
     Shared(SharedTask<'w, K, V>),
+    None,
 }
 
 impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
-    pub fn begin(context: &'p Context, plan: &'p Plan, inputs: &'p Inputs<'p, K, V>) -> Self {
+    /// It leaves out the tasks of the `merged` files.
+    pub fn begin(
+        context: &'p Context,
+        plan: &'p Plan,
+        inputs: &'p Inputs<'p, K, V>,
+        merged: &LiveFiles,
+    ) -> Self {
         let (runtime, budget) = (&context.runtime, &context.runtime.budget);
-        runtime.begin(Phase::Map, plan.size());
+        runtime.begin(Phase::Map, plan.size().saturating_sub(merged.size));
         let counters = &mut runtime.report.lock().counters;
         (counters.map_tasks, counters.bytes_read) = (plan.tasks.len() as u64, plan.size());
-        let groups = plan.groups(budget.threads, budget.read_limits().batch_size as u64 / 4);
+        let groups =
+            plan.groups(budget.threads, budget.read_limits().batch_size as u64 / 4, &merged.tasks);
         let (tasks, loans) = (&plan.tasks[..], Loans::new(runtime));
-        let mut phase = MapPhase { context, tasks, inputs, groups, loans, workers: budget.threads };
+        let mut phase =
+            MapPhase { context, plan, tasks, inputs, groups, loans, workers: budget.threads };
         if !phase.shares_tasks() {
             phase.workers = tasks.len().clamp(1, budget.threads);
         }
@@ -74,12 +87,18 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
         self.groups.iter().any(|group| matches!(group, TaskGroup::Shared(_)))
     }
 
-    /// `keeps_order` says whether records with equal keys could be told apart. `digest` gets the sum
-    /// of a hash of each record and its partition, which no threads, spills or combining change.
+    /// What maps the files that it leaves out.
+    pub fn merged_files(&self, layout: KeyLayout) -> MergedFiles<'p, K, V> {
+        MergedFiles::new(self.context, self.inputs, self.tasks, &self.groups, layout)
+    }
+
+    /// `checks_order` says whether presorted inputs are checked, and `keeps_order` whether records with
+    /// equal keys could be told apart. `digest` gets the sum of a hash of each record and its partition,
+    /// which no threads, spills or combining change.
     pub fn into_shuffle(
         self,
         sinks: &Sinks<'_, K, V>,
-        keeps_order: bool,
+        (checks_order, keeps_order): (bool, bool),
         digest: Option<&AtomicU64>,
     ) -> Result<()>
     where
@@ -88,18 +107,28 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
         let prepare = |group: &TaskGroup| match group {
             TaskGroup::Tasks(tasks) => Work::Tasks(Segments::new(tasks.clone(), self.workers)),
             &TaskGroup::Shared(task) => Work::Shared(self.inputs.share(&self.tasks[task])),
+            TaskGroup::Merged(_) => Work::None,
         };
-        let groups: Vec<_> = self.groups.iter().map(prepare).collect();
+        let (groups, seams): (Vec<_>, _) =
+            (self.groups.iter().map(prepare).collect(), Seams::default());
         let Sinks { shuffles, encoder, .. } = *sinks;
         sinks.fill(&|worker, sink, state| {
             let borrower = &self.loans.borrower(shuffles, &|_| Ok(()));
-            let run = |task: usize, sink: &mut dyn Sink<K, V>, state: &mut dyn TaskState| {
-                let task = &self.tasks[task];
-                let Some(digest) = digest else {
-                    return self.inputs.run(task, sink, state, borrower);
+            let run_checked =
+                |position: usize, sink: &mut dyn Sink<K, V>, state: &mut dyn TaskState| {
+                    let task = &self.tasks[position];
+                    if !checks_order || !self.plan.is_presorted(task) {
+                        return self.inputs.run(task, sink, state, borrower);
+                    }
+                    let mut sink = Checking::new(Some(sink));
+                    self.inputs
+                        .run(task, &mut sink, state, borrower)
+                        .map(|()| seams.add(position, sink))
                 };
+            let run = |task: usize, sink: &mut dyn Sink<K, V>, state: &mut dyn TaskState| {
+                let Some(digest) = digest else { return run_checked(task, sink, state) };
                 let mut sink = Digesting { sink, encoder, sum: 0, bytes: Vec::new() };
-                self.inputs.run(task, &mut sink, state, borrower)?;
+                run_checked(task, &mut sink, state)?;
                 digest.fetch_add(sink.sum, Relaxed);
                 Ok(())
             };
@@ -109,7 +138,8 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
             {
                 sink.begin_task_group(number as u16)?;
                 match group {
-                    Work::Shared(work) => work(&mut *sink, state, borrower)?,
+                    Work::Shared(work) => work(&mut *sink, state, borrower, Pace::ToTheEnd)?,
+                    Work::None => {}
                     Work::Tasks(segments) => {
                         let mut next_in_segment = None;
                         while let Some(task) = segments.next(worker) {
@@ -124,7 +154,10 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
             Ok(())
         })?;
         os::trim_heap();
-        Ok(())
+        match seams.find_broken(self.tasks) {
+            Some(tasks) => Err(find_misplaced(self.context, self.inputs, &self.tasks[tasks])),
+            None => Ok(()),
+        }
     }
 
     /// Runs a job that has no reducers.
@@ -133,11 +166,14 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
         let mut writing = runtime.account.reservation();
         writing.grow(self.workers * destination.working_memory())?;
         let open = |task| writer::ordered(runtime, parts, Some(task));
-        let only = parts.are_shared().then(|| open(0)).transpose()?;
+        self.tasks.first().inspect(|first| parts.join_tasks(first.index));
+        let only = parts.are_shared().then(|| open(parts.file_of(0))).transpose()?;
         let help = || Ok(runtime.help());
         for group in &self.groups {
             let (tasks, shared) = match group {
-                TaskGroup::Tasks(tasks) => (&self.tasks[tasks.clone()], None),
+                TaskGroup::Tasks(tasks) | TaskGroup::Merged(tasks) => {
+                    (&self.tasks[tasks.clone()], None)
+                }
                 &TaskGroup::Shared(task) => {
                     (&self.tasks[task..], Some(self.inputs.share(&self.tasks[task])))
                 }
@@ -152,7 +188,7 @@ impl<'p, K: Writable, V: Writable> MapPhase<'p, K, V> {
                     let borrower = &self.loans.borrower(shuffles, &await_turn);
                     let mut sink = destination.sink(parts, ordered.map(|it| it.outlet(&help)));
                     if let Some(work) = &shared {
-                        return work(&mut *sink, state, borrower);
+                        return work(&mut *sink, state, borrower, Pace::ToTheEnd);
                     }
                     while let morsel = taken.fetch_add(1, Relaxed)
                         && let Some(task) = tasks.get(morsel)

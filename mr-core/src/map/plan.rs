@@ -17,6 +17,7 @@ pub(crate) struct Plan {
     pub tasks: Vec<MapTask>,
     /// Whether threads may share a task of each input, since its mapper is a closure.
     stateless: Vec<bool>,
+    presorted: Vec<bool>,
     split_size: u64,
     pub sources: Vec<Arc<Source>>,
     /// The types of each input's format and mapper.
@@ -31,6 +32,8 @@ pub(super) enum TaskGroup {
     Tasks(Range<usize>),
     /// One task too large for that, and which cannot be cut, is run by all of them.
     Shared(usize),
+    /// Those of a sorted file, which a merge runs as it comes to them.
+    Merged(Range<usize>),
 }
 
 impl Plan {
@@ -66,6 +69,7 @@ impl Plan {
         Ok(Plan {
             tasks,
             stateless: inputs.iter().map(|input| input.is_stateless()).collect(),
+            presorted: inputs.iter().map(|input| input.is_presorted()).collect(),
             split_size,
             sources: sources.concat(),
             types: inputs.iter().map(|input| input.type_name()).collect(),
@@ -129,11 +133,47 @@ impl Plan {
             .try_for_each(|source| source.verify())
     }
 
-    /// A task of under `least_shared` bytes is not worth sharing.
-    pub(super) fn groups(&self, threads: usize, least_shared: u64) -> Vec<TaskGroup> {
+    pub(super) fn is_presorted(&self, task: &MapTask) -> bool {
+        self.presorted[task.input]
+    }
+
+    /// The tasks of each presorted file that shares none, and that any thread can map a batch of.
+    pub(super) fn sorted_files(&self) -> Vec<Range<usize>> {
+        let mut files = Vec::<Range<usize>>::new();
+        for (position, task) in self.tasks.iter().enumerate() {
+            let [split] = &task.splits[..] else { continue };
+            if !self.is_presorted(task)
+                || !self.stateless[task.input]
+                || task.sample.is_some()
+                || split.source.is_stream()
+            {
+                continue;
+            }
+            match files.last_mut().filter(|file| split.start > 0 && file.end == position) {
+                Some(file) => file.end += 1,
+                None => files.push(position..position + 1),
+            }
+        }
+        files
+    }
+
+    /// A task of under `least_shared` bytes is not worth sharing. The `merged` files are in order.
+    pub(super) fn groups(
+        &self,
+        threads: usize,
+        least_shared: u64,
+        mut merged: &[Range<usize>],
+    ) -> Vec<TaskGroup> {
         let fair_share = self.size() / threads as u64;
         let mut groups = Vec::new();
         for (position, task) in self.tasks.iter().enumerate() {
+            if let Some(file) = merged.first().filter(|file| file.contains(&position)) {
+                if position + 1 == file.end {
+                    groups.push(TaskGroup::Merged(file.clone()));
+                    merged = &merged[1..];
+                }
+                continue;
+            }
             let outlasts_the_rest = match &task.splits[..] {
                 [split] if split.unsplittable => {
                     split.source.is_stream()
@@ -141,11 +181,12 @@ impl Plan {
                 }
                 _ => false,
             };
-            let is_numbered = groups.len() + 2 < usize::from(u16::MAX);
+            let is_numbered = groups.len() + 2 * (merged.len() + 1) < usize::from(u16::MAX);
             match groups.last_mut() {
                 _ if threads > 1
                     && outlasts_the_rest
                     && self.stateless[task.input]
+                    && !self.is_presorted(task)
                     && is_numbered =>
                 {
                     groups.push(TaskGroup::Shared(position));

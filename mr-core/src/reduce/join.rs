@@ -44,6 +44,10 @@ impl<K: Writable, V: Writable> MapInput<K, Raw> for Sided<'_, K, V> {
         self.1.plannable()
     }
 
+    fn make_presorted(&mut self) {
+        self.1.make_presorted();
+    }
+
     fn run(
         &self,
         task: &MapTask,
@@ -56,8 +60,8 @@ impl<K: Writable, V: Writable> MapInput<K, Raw> for Sided<'_, K, V> {
 
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, Raw> {
         let work = self.1.share(task);
-        Box::new(move |next, state, borrower| {
-            work(&mut Marking { value: vec![self.0], next }, state, borrower)
+        Box::new(move |next, state, borrower, pace| {
+            work(&mut Marking { value: vec![self.0], next }, state, borrower, pace)
         })
     }
 }
@@ -78,6 +82,10 @@ impl<K: Writable, V: Writable> Sink<K, V> for Marking<'_, K> {
             self.value.shrink_to_fit();
         }
         Ok(())
+    }
+
+    fn begin_file(&mut self) {
+        self.next.begin_file();
     }
 
     fn begin_morsel(&mut self, morsel: u64) -> Result<()> {

@@ -7,6 +7,7 @@ use super::reducer::{Reducer, ReducerSource};
 use crate::emit::Emitter;
 use crate::runtime::catch_panic;
 use crate::shuffle::{Cursor, KeyLayout, Position, Record, Scratch};
+use crate::writer::GroupId;
 
 impl<'j> ReducePhase<'_, '_, 'j> {
     /// Reduces the groups of one partition that are in the cursor's morsel.
@@ -34,7 +35,9 @@ impl<'j> ReducePhase<'_, '_, 'j> {
             cursor.peek().is_some_and(|entry| belongs(entry.record, rank))
         };
         let mut reducer = source.setup(partition)?;
-        let marks_groups = self.ordered.is_some() && !self.parts.format.has_pieces();
+        let cuts_files = self.parts.max_file_size().is_some();
+        let marks_groups =
+            cuts_files || (self.ordered.is_some() && !self.parts.format.has_pieces());
         let mut scratch = Scratch::default();
         let (mut groups, mut records) = (0, 0);
         // Each turn takes the groups that start in one range, which stays put for their first keys.
@@ -55,6 +58,9 @@ impl<'j> ReducePhase<'_, '_, 'j> {
                             layout.sorted_bytes(key),
                             if K::HAS_UNSORTED { rest } else { &[] },
                         )));
+                        if cuts_files {
+                            *out.state.group() = GroupId::of(layout.sorted_bytes(key));
+                        }
                     }
                     let result = reducer.reduce(first, group, &mut out);
                     group.settle()?;
@@ -77,6 +83,7 @@ impl<'j> ReducePhase<'_, '_, 'j> {
         }
         if marks_groups {
             out.sink.begin_group(None);
+            *out.state.group() = GroupId::default();
         }
         let result = reducer.cleanup(&mut out);
         out.settle(result)?;

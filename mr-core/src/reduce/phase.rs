@@ -83,7 +83,7 @@ impl<'j> ReducePhase<'_, '_, 'j> {
         destination: &dyn Destination<A, B>,
     ) -> Result<()> {
         let (runtime, ordered) = (&*self.context.runtime, self.ordered.as_ref());
-        runtime.begin(Phase::Reduce, self.feed.sorted.records);
+        runtime.begin(Phase::Reduce, self.feed.sorted.work());
         let (help, total) =
             (|| Ok(runtime.help() || self.feed.sort_ahead()?), Mutex::new(Tally::default()));
         let reduce = |lane| {

@@ -22,7 +22,10 @@ impl Job {
     /// Writes the result of `plan` to `output`. Gives `None`, and publishes nothing, where the
     /// rows have to go through the shuffle.
     pub(crate) fn try_columns(&self, plan: &ColumnPlan, output: &Path) -> Result<Option<Report>> {
-        if !self.backend.is_local() || self.settings.reducers != 1 {
+        if !self.backend.is_local()
+            || self.settings.reducers != 1
+            || (self.settings.max_file_size.is_some() && !plan.tells_groups())
+        {
             return Ok(None);
         }
         fn of_parquet(_: TableRow<'_>, _: &mut Emitter<'_, (), ()>) {}

@@ -3,14 +3,20 @@
 use mr_io::{Error, ErrorKind, OutputFormat, Result, SortKey};
 use mr_table::input::{KeyPrinter, KeyedInput, KeyedRow, TableInput};
 use mr_table::output::{FileContents, TableOutput};
+use mr_table::parquet::columns::SortCells;
+use mr_table::plan::ColumnPlan;
+use mr_table::untouched::Survey;
 
 use super::{KeyLabels, RowBytes, Runner};
-use crate::exec::MapOnly;
-use crate::{Dataset, Emitter, Mapped, PartitionedOutput, Ready, Shuffled};
+use crate::exec::{MapOnly, Settings};
+use crate::{Dataset, Emitter, Job, Mapped, PartitionedOutput, Ready, Shuffled};
 
 /// Takes a job's rows to part files, one file or Hive directories.
 pub struct TableWriter<'a, R> {
     runner: &'a R,
+    /// Those of its jobs.
+    settings: Settings,
+    is_local: bool,
     output: TableOutput,
     partitions: Option<PartitionedOutput<(), RowBytes>>,
     pub(crate) labels: Option<KeyLabels>,
@@ -26,12 +32,14 @@ impl<'a, R: Runner> TableWriter<'a, R> {
         if !names.is_empty() && runner.output_file().is_some() {
             return Err(Error::new(ErrorKind::Config, "one file cannot hold directories"));
         }
+        let Job { settings, backend, .. } = runner.job("");
         if !names.is_empty() {
             let writing = OutputFormat::<(), RowBytes>::working_memory(&output);
-            runner.job("").settings.require_memory(0, writing)?;
+            settings.require_memory(0, writing)?;
         }
         let partitions = (!names.is_empty()).then(|| PartitionedOutput::new(names, output.clone()));
-        Ok(TableWriter { runner, partitions: partitions.transpose()?, output, labels: None })
+        let (partitions, is_local) = (partitions.transpose()?, backend.is_local());
+        Ok(TableWriter { runner, settings, is_local, partitions, output, labels: None })
     }
 
     /// Has the report show the job's keys by their cells.
@@ -69,8 +77,45 @@ impl<'a, R: Runner> TableWriter<'a, R> {
 
     /// Whether the output is one part, which this process writes.
     pub fn can_run_in_order(&self) -> bool {
-        let job = self.runner.job("");
-        !self.is_partitioned() && job.settings.reducers == 1 && job.backend.is_local()
+        self.is_one_reducer() && self.settings.max_file_size.is_none()
+    }
+
+    fn is_one_reducer(&self) -> bool {
+        !self.is_partitioned() && self.settings.reducers == 1 && self.is_local
+    }
+
+    /// Finds the row groups of `input` that its `plan` would write as they are. The output then copies
+    /// them, and `input` leaves them out.
+    #[doc(hidden)]
+    pub fn copy_untouched<const N: usize>(
+        &mut self,
+        input: &mut KeyedInput<N>,
+        plan: impl for<'p> FnOnce(&KeyedInput<N>, &'p TableOutput) -> Option<ColumnPlan<'p>>,
+    ) -> Result<()> {
+        let (runner, max_file_size) = (self.runner, self.settings.max_file_size);
+        let writes_files = runner.output_dir().is_some() || runner.output_file().is_some();
+        let survey = match plan(input, &self.output) {
+            Some(ColumnPlan::Parquet(plan)) if writes_files && self.is_one_reducer() => {
+                Survey::new(
+                    &plan.operation,
+                    &self.output,
+                    runner.reading().is_sorted,
+                    max_file_size,
+                )
+            }
+            _ => None,
+        };
+        let run = |survey: &Survey| {
+            let job =
+                runner.job("survey").map(survey, |(number, ends), out| out.emit(number, ends));
+            runner.store::<u64, (SortCells, SortCells)>(job.map_only())?.to_vec()
+        };
+        let Some(first) = survey else { return Ok(()) };
+        let found = run(&first)?;
+        let Some(second) = first.next(found) else { return Ok(()) };
+        let touched = run(&second)?;
+        second.apply(touched, input, &mut self.output);
+        Ok(())
     }
 
     /// Runs a last stage with no shuffle, where it [can](Self::can_run_in_order). Its output is that
@@ -83,14 +128,15 @@ impl<'a, R: Runner> TableWriter<'a, R> {
     /// Runs a last stage, called `name`, that writes every row of `table` in the order of its key.
     pub fn run_sorted(self, name: &str, table: KeyedInput<1>) -> Result<R::Outcome> {
         let (job, printer) = (self.runner.job(name), table.key_printer(0));
-        if let Some(partitions) = self.sorting_partitions() {
+        let is_sorted = self.runner.reading().is_sorted;
+        if let Some(partitions) = self.sorting_partitions().filter(|_| !is_sorted) {
             let rows = job.map(table, |KeyedRow { keys: [key], bytes }, out| {
                 self.sort_into(partitions, key.bytes, bytes, out);
             });
             return self.run(rows.map_only());
         }
         let rows = job.map(table, |row, out| out.emit(row.keys[0].bytes, row.bytes));
-        self.showing_keys(printer).run_shuffled(rows.total_order())
+        self.showing_keys(printer).run_shuffled(rows.presorted_if(is_sorted).total_order())
     }
 
     /// Runs a last stage, called `name`, that writes `rows` in the order of their numbers. The keys
@@ -112,7 +158,7 @@ impl<'a, R: Runner> TableWriter<'a, R> {
 
     /// In one process, the shuffle that takes rows to their directories can sort them too.
     fn sorting_partitions(&self) -> Option<&PartitionedOutput<(), RowBytes>> {
-        self.partitions.as_ref().filter(|_| self.runner.job("").backend.is_local())
+        self.partitions.as_ref().filter(|_| self.is_local)
     }
 
     #[inline]

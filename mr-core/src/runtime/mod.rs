@@ -44,6 +44,7 @@ pub(crate) fn is_in_job() -> bool {
 pub(crate) struct Runtime {
     pub budget: Budget,
     pub temp_dir: PathBuf,
+    pub max_file_size: Option<u64>,
     pub account: Arc<Account>,
     /// What the threads need whatever the data.
     pub working_memory: Mutex<Reservation>,
@@ -75,6 +76,7 @@ impl Runtime {
             report: Mutex::new(Report::new(name, budget.threads, budget.memory as u64)),
             budget,
             commands: None,
+            max_file_size: None,
             temp_dir,
             working_memory: Mutex::new(account.reservation()),
             account,

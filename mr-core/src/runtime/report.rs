@@ -128,8 +128,18 @@ counters! {
     reduce_output_records,
     /// Records emitted to named outputs.
     named_output_records,
+    /// Rows of Parquet whose row groups were copied as they are. They count as read and as written.
+    copied_records,
     /// The size of the output.
     bytes_written,
+}
+
+impl Counters {
+    pub(crate) fn add_copied(&mut self, records: u64) {
+        self.copied_records += records;
+        self.map_input_records += records;
+        self.reduce_output_records += records;
+    }
 }
 
 impl Report {

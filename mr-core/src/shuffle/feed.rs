@@ -44,7 +44,7 @@ pub(crate) struct Feed<'j> {
 
 #[derive(Default)]
 struct MorselQueue {
-    /// The first range of the morsel that was taken last.
+    /// The first range of the morsel that was taken last, if another may follow.
     last: Option<Arc<Range>>,
     taken: u64,
 }
@@ -155,10 +155,10 @@ impl<'j> Feed<'j> {
         let mut morsels = self.morsels.lock();
         let first = self.runtime.serial.time(|| match &morsels.last {
             None if morsels.taken == 0 => self.sorted.range_after(None),
-            Some(last) if !self.single_morsel => self.sorted.morsel_after(last, &self.runtime),
-            _ => Ok(None),
+            Some(last) => self.sorted.morsel_after(last, &self.runtime),
+            None => Ok(None),
         })?;
-        morsels.last.clone_from(&first);
+        morsels.last = first.clone().filter(|_| !self.single_morsel);
         let morsel = morsels.taken;
         morsels.taken += 1;
         let unclaimed =
@@ -242,7 +242,9 @@ impl<'j> Feed<'j> {
     fn load(&self, range: &Arc<Range>) -> Result<SortedBatch> {
         let mut batch = self.lanes.lock().spare.pop().unwrap_or_default();
         self.sorted.load(range, &mut batch, None, |entries| self.marker.mark(entries))?;
-        self.runtime.advance(batch.entries().len() as u64, 0);
+        // Sorted files count their own bytes.
+        let work = if self.sorted.supplier.is_none() { batch.entries().len() } else { 0 };
+        self.runtime.advance(work as u64, 0);
         Ok(batch)
     }
 }

@@ -1,14 +1,16 @@
 //! Ends a shuffle: keeps its records in memory, or plans a merge that fits the memory there is.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use mr_io::Result;
 
 use super::buffer::SortBuffer;
-use super::runs::{Merge, Run};
+use super::runs::{LiveRun, Merge, Run, Stock, Supplier};
 use super::shared::{Shuffle, Shuffles};
 use super::sorted::{Sorted, Storage};
 use crate::memory::Reservation;
+use crate::runtime::Budget;
 
 /// Who reads the sorted records.
 #[derive(Clone, Copy)]
@@ -22,6 +24,35 @@ pub(crate) enum Readers {
     Stream,
 }
 
+/// Sorted files that are runs of a merge as they lie.
+#[derive(Default)]
+pub(crate) struct LiveFiles {
+    /// The positions of each one's tasks, in input order.
+    pub tasks: Vec<Range<usize>>,
+    pub size: u64,
+    /// How many tasks of each may be open.
+    pub readers: usize,
+}
+
+/// What a merge can give to those. A quarter of its memory is for ranges, a quarter for mapped
+/// batches, and half for readers, which may come to need twice what they start with.
+pub(crate) struct LiveRoom {
+    pub runs: usize,
+    pub readers: usize,
+}
+
+impl LiveRoom {
+    /// Each thread needs `writing` bytes for its output, and holds the ranges of so many `sides`.
+    pub fn new(budget: &Budget, writing: usize, sides: usize) -> Self {
+        let taken = budget.working_memory() + budget.writing_slots(writing) * writing;
+        let quarter = (budget.share() / 8 * 7).saturating_sub(taken) / 4;
+        let for_run = budget.threads * (3 + 2 * sides) * LEAST_BLOCKS * budget.block_cost();
+        LiveRoom { runs: quarter / for_run, readers: quarter }
+    }
+}
+
+/// A range reads one block of each run a second time. With fewer than so many, that waste would dominate.
+const LEAST_BLOCKS: usize = 3;
 /// A reading thread holds so many of the largest records at once.
 const LARGE_RECORDS_HELD: usize = 4;
 /// A merge needs so much in any case.
@@ -43,6 +74,29 @@ struct Needs {
 impl<'j> Shuffle<'j> {
     /// Joins all that was collected into one sorted whole.
     pub fn finish(&self, shuffles: Shuffles<'_>, readers: Readers) -> Result<Sorted<'j>> {
+        self.finish_beside(&LiveFiles::default(), shuffles, readers)
+    }
+
+    /// The same, with the records of sorted `files`, which `supplier` maps as they are needed.
+    pub fn merge_with<'s>(
+        &self,
+        (files, supplier): (&LiveFiles, Arc<dyn Supplier + 's>),
+        shuffles: Shuffles<'_>,
+        readers: Readers,
+    ) -> Result<Sorted<'s>>
+    where
+        'j: 's,
+    {
+        let sorted: Sorted<'s> = self.finish_beside(files, shuffles, readers)?;
+        Ok(Sorted { records: u64::MAX, supplier: Some((supplier, files.size)), ..sorted })
+    }
+
+    fn finish_beside(
+        &self,
+        files: &LiveFiles,
+        shuffles: Shuffles<'_>,
+        readers: Readers,
+    ) -> Result<Sorted<'j>> {
         let (runtime, budget) = (&*self.runtime, &self.runtime.budget);
         let mut state = self.state.lock();
         state.failure.take().map_or(Ok(()), Err)?;
@@ -58,6 +112,7 @@ impl<'j> Shuffle<'j> {
         let mut ranges = runtime.account.reservation();
         let needed = needs.threads * needs.large_records + needs.writing;
         let stays_in_memory = runs == 0
+            && files.tasks.is_empty()
             && (held <= budget.chunk_size()
                 || (held + needed <= needs.most && ranges.try_grow(needed + needs.left_free)?));
         let (storage, threads) = if stays_in_memory {
@@ -73,7 +128,7 @@ impl<'j> Shuffle<'j> {
             }
             self.spill(runs)?;
             self.end_learning();
-            let (merge, threads) = self.plan_merge(&needs, shuffles, &mut ranges)?;
+            let (merge, threads) = self.plan_merge(&needs, files, shuffles, &mut ranges)?;
             (Storage::Disk(merge), threads)
         };
         self.spares.clear();
@@ -105,6 +160,7 @@ impl<'j> Shuffle<'j> {
     fn plan_merge(
         &self,
         needs: &Needs,
+        files: &LiveFiles,
         shuffles: Shuffles<'_>,
         ranges: &mut Reservation,
     ) -> Result<(Merge, usize)> {
@@ -116,9 +172,19 @@ impl<'j> Shuffle<'j> {
         let room = allowance.min(budget.share()).saturating_sub(taken).min(needs.most);
         // Named outputs need the rest, for runs of some length, and so does a reducer's long line.
         let room = (room / 8 * 7).saturating_sub(needs.writing);
+        let room = if files.tasks.is_empty() { room } else { room / 4 };
         let room = budget.shrunk(room).max(budget.scaled(LEAST_MERGE));
 
-        let runs = self.merge_to_fit(room, needs, shuffles)?;
+        let mut runs = self.merge_to_fit(room, needs, shuffles)?;
+        if !files.tasks.is_empty() {
+            let mut memory = self.runtime.account.reservation();
+            shuffles.grow(&mut memory, room)?;
+            let stock = Stock::new(&self.runtime, &self.files, memory);
+            runs.extend(files.tasks.iter().map(|tasks| {
+                let live = LiveRun::new(&stock, tasks.clone(), files.tasks.len(), files.readers);
+                Run::of_file(&self.files, budget.block_cost(), tasks.start, live)
+            }));
+        }
         let threads = (room / self.ranges_per_thread / least_range(&runs)).clamp(1, needs.threads);
         let (merge, cost) = self.merge_of(runs, room / threads / self.ranges_per_thread);
         let reading = needs.large_records.max(cost * self.ranges_per_thread);
@@ -168,8 +234,7 @@ impl<'j> Shuffle<'j> {
     }
 }
 
-/// The least that a range of these runs should cost. It reads one block of each run a second
-/// time, and with fewer than three that waste would dominate. Their next keys are held too.
+/// The least that a range of these runs should cost. Their next keys are held too.
 fn least_range(runs: &[Run]) -> usize {
-    runs.iter().map(|run| 3 * run.block_cost + run.longest_key).sum::<usize>().max(1)
+    runs.iter().map(|run| LEAST_BLOCKS * run.block_cost + run.longest_key).sum::<usize>().max(1)
 }

@@ -64,6 +64,12 @@ impl KeyLayout {
         self.untagged(key).get(self.partition_len()..).unwrap_or_default()
     }
 
+    /// That of the first batch of a task group.
+    pub fn tag_of_group(group: u16) -> Tag {
+        let [high, low] = group.to_be_bytes();
+        [high, low, 0, 0, 0, 0]
+    }
+
     pub fn tag(self, key: &[u8]) -> &[u8] {
         &key[self.untagged(key).len()..]
     }

@@ -225,7 +225,14 @@ impl<'j> Shuffle<'j> {
 
     pub(super) fn sorted(&self, storage: Storage, threads: usize) -> Sorted<'j> {
         let (order, storage) = (self.order.clone(), Arc::new(storage));
-        Sorted { order, records: self.state.lock().records, threads, storage, _ranges: None }
+        Sorted {
+            order,
+            records: self.state.lock().records,
+            supplier: None,
+            threads,
+            storage,
+            _ranges: None,
+        }
     }
 
     pub(super) fn write_run(&self, sorted: &Sorted<'_>, merges: u64) -> Result<Run> {

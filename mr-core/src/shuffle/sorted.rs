@@ -9,7 +9,7 @@ use super::entries::{Entries, Entry, Origins};
 use super::frame::Record;
 use super::order::Order;
 use super::range::{Bounds, Edge};
-use super::runs::{Merge, MergeSpan};
+use super::runs::{Merge, MergeSpan, Supplier};
 use crate::memory::Reservation;
 use crate::runtime::Runtime;
 
@@ -20,7 +20,10 @@ pub(super) enum Storage {
 
 pub(crate) struct Sorted<'j> {
     pub order: Order<'j>,
+    /// It is `u64::MAX` if sorted files are merged, whose records are not known yet.
     pub records: u64,
+    /// What maps those, and their size.
+    pub(super) supplier: Option<(Arc<dyn Supplier + 'j>, u64)>,
     /// How many threads can each hold a few ranges, in `_ranges`.
     pub threads: usize,
     pub(super) storage: Arc<Storage>,
@@ -61,12 +64,27 @@ impl SortedBatch {
 }
 
 impl Sorted<'_> {
-    /// For records that have no comparator.
+    /// For records that have no comparator, and are all mapped.
     pub fn into_static(self) -> Sorted<'static> {
-        let Sorted { order: Order { layout, indivisible, .. }, records, threads, storage, _ranges } =
-            self;
+        let Sorted {
+            order: Order { layout, indivisible, .. },
+            records,
+            threads,
+            storage,
+            _ranges,
+            ..
+        } = self;
         let order = Order { layout, indivisible, comparator: None };
-        Sorted { order, records, threads, storage, _ranges }
+        Sorted { order, records, supplier: None, threads, storage, _ranges }
+    }
+
+    /// What a phase that reads it counts as its progress: records, or the bytes of sorted files.
+    pub fn work(&self) -> u64 {
+        self.supplier.as_ref().map_or(self.records, |(_, size)| *size)
+    }
+
+    fn supplier(&self) -> Option<&dyn Supplier> {
+        self.supplier.as_ref().map(|(supplier, _)| &**supplier as _)
     }
 
     /// The range that follows `previous`, or the first one.
@@ -77,7 +95,8 @@ impl Sorted<'_> {
                 next.map(|(bounds, span)| Range { bounds, span: Span::Memory(span) })
             }
             Storage::Disk(merge) => {
-                let next = merge.range_after(&self.order, previous.map(Range::on_disk))?;
+                let next = merge
+                    .range_after((&self.order, self.supplier()), previous.map(Range::on_disk))?;
                 next.map(|(bounds, span)| Range { bounds, span: Span::Disk(span) })
             }
         };
@@ -107,7 +126,10 @@ impl Sorted<'_> {
             runtime.check()?;
             match self.range_after(Some(&range))? {
                 Some(next) if !range.ends_morsel() => range = next,
-                next => return Ok(next),
+                next => {
+                    range.on_disk().1.forget_next();
+                    return Ok(next);
+                }
             }
         }
     }
@@ -120,6 +142,9 @@ impl Sorted<'_> {
         origins: Option<&mut Origins>,
         finish: impl FnOnce(&mut [Entry<'_>]),
     ) -> Result<()> {
+        if let (Some(supplier), Storage::Disk(merge)) = (self.supplier(), &*self.storage) {
+            merge.map_ahead(supplier, range.on_disk().1);
+        }
         batch.range = Some(Arc::clone(range));
         batch.rank = batch.entries.fill(&self.storage, |mut filling| {
             let rank = match filling.shared {

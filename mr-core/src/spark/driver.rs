@@ -93,7 +93,7 @@ fn publish(program: &Program<'_>, spark: &Spark, dir: &Path) -> Result<Report> {
 /// Differs between two processes that would not do the same job on the same bytes.
 pub(super) fn fingerprint(job: &Settings, plan: &Plan) -> u64 {
     let mut hasher = Xxh3::new();
-    let mut text = format!("{:?}", (&job.name, job.reducers, job.skip_bad));
+    let mut text = format!("{:?}", (&job.name, job.reducers, job.max_file_size, job.skip_bad));
     hasher.update(text.as_bytes());
     for task in &plan.tasks {
         text.clear();

@@ -5,12 +5,14 @@
 
 use std::marker::PhantomData;
 
-use mr_io::output::{Layout, Piece, PieceFormat, PieceWriter, TaskOutput};
+use mr_io::output::{Inserts, Layout, Piece, PieceFormat, PieceWriter, TaskOutput};
 use mr_io::{OutputFormat, RecordWriter, Result, Writable};
 
+use super::format::ErasedFormat;
 use super::ordered::Outlet;
-use super::parts::{ErasedFormat, Parts};
+use super::parts::Parts;
 use super::records::{DescribeKey, Plain, mark_group};
+use super::rolling::GroupId;
 use super::sink::Sink;
 
 /// An [`OutputFormat`] of which only the types of the records are known.
@@ -45,6 +47,10 @@ impl<K: Writable, V: Writable, F: OutputFormat<K, V>> ErasedFormat for FormatAda
 
     fn has_pieces(&self) -> bool {
         self.0.pieces().is_some()
+    }
+
+    fn inserts(&self) -> Option<&dyn Inserts> {
+        self.0.pieces()?.inserts()
     }
 
     fn prepare(&self, piece: &mut Piece) -> Result<()> {
@@ -83,7 +89,8 @@ impl<K: Writable, V: Writable, F: OutputFormat<K, V>> Destination<K, V> for Form
                 writer: None,
             });
         };
-        Box::new(PieceSink { format: self, parts, outlet, unused_mark: None })
+        let group = parts.are_cut().then(GroupId::default);
+        Box::new(PieceSink { format: self, parts, outlet, unused_mark: None, group })
     }
 }
 
@@ -116,9 +123,25 @@ struct PieceSink<'s, 'o, D> {
     outlet: Outlet<'s, 'o, usize>,
     /// Where the piece has the key of a group that has emitted nothing so far.
     unused_mark: Option<usize>,
+    /// What records are labelled with, if they are.
+    group: Option<GroupId>,
 }
 
 impl<D> PieceSink<'_, '_, D> {
+    #[inline(never)]
+    fn put_labelled<K: Writable, V: Writable>(
+        &mut self,
+        group: GroupId,
+        key: &K::At<'_>,
+        value: &V::At<'_>,
+    ) -> Result<()>
+    where
+        D: Destination<K, V>,
+    {
+        group.label(&mut self.outlet.piece.bytes, |piece| self.format.encode(key, value, piece))?;
+        self.outlet.end_record()
+    }
+
     fn drop_unused_mark(&mut self) {
         if let Some(start) = self.unused_mark.take() {
             self.outlet.piece.bytes.truncate(start);
@@ -128,6 +151,9 @@ impl<D> PieceSink<'_, '_, D> {
 
 impl<K: Writable, V: Writable, D: Destination<K, V>> Sink<K, V> for PieceSink<'_, '_, D> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
+        if let Some(group) = self.group {
+            return self.put_labelled::<K, V>(group, key, value);
+        }
         if !self.format.has_pieces() {
             self.unused_mark = None;
         }
@@ -146,6 +172,10 @@ impl<K: Writable, V: Writable, D: Destination<K, V>> Sink<K, V> for PieceSink<'_
     }
 
     fn begin_group(&mut self, key: Option<(&[u8], &[u8])>) {
+        if let Some(group) = &mut self.group {
+            *group = key.map_or_else(GroupId::default, |(sorted, _)| GroupId::of(sorted));
+            return;
+        }
         self.drop_unused_mark();
         self.unused_mark = Some(self.outlet.piece.bytes.len());
         mark_group(key, &mut self.outlet.piece.bytes);

@@ -1,17 +1,24 @@
 //! From the records that threads emit to the files of an output format.
 
+mod cutter;
 mod destination;
+mod format;
 mod ordered;
 mod parts;
 mod records;
+mod rolling;
 mod sink;
 
+#[cfg(feature = "table-files")]
+pub(crate) use cutter::{Cutter, Series, first_where};
 pub(crate) use destination::{Destination, FormatAdapter};
+pub(crate) use format::ErasedFormat;
 #[cfg(feature = "table-files")]
 pub(crate) use ordered::Outlet;
 pub(crate) use ordered::{Files, Ordered, Sizes};
-pub(crate) use parts::{ErasedFormat, Parts, TaskId};
+pub(crate) use parts::{Parts, TaskId};
 pub(crate) use records::{DescribeKey, Plain, plain_len, plain_records};
+pub(crate) use rolling::{GroupId, Rolling};
 pub(crate) use sink::Sink;
 
 use crate::runtime::Runtime;

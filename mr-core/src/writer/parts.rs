@@ -6,11 +6,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use mr_io::Result;
+use mr_io::key::FieldOrder;
 use mr_io::output::{Layout, OutputDir, Piece, PieceWriter, TaskOutput};
 use parking_lot::Mutex;
 
+use super::format::ErasedFormat;
 use super::ordered::Files;
 use super::records::DescribeKey;
+use super::rolling::Rolling;
 use crate::memory::Reservation;
 use crate::runtime::Runtime;
 
@@ -29,24 +32,6 @@ impl fmt::Display for TaskId {
     }
 }
 
-/// An output format of which not even the types of the records are known.
-pub(crate) trait ErasedFormat: Sync {
-    fn layout(&self) -> Layout;
-
-    fn working_memory(&self) -> usize;
-
-    /// Whether threads encode its records. If not, they pass them to its one writer as Writables.
-    fn has_pieces(&self) -> bool;
-
-    fn prepare(&self, piece: &mut Piece) -> Result<()>;
-
-    fn open_pieces(
-        &self,
-        task: TaskOutput,
-        describe_key: Option<DescribeKey>,
-    ) -> Result<Box<dyn PieceWriter + '_>>;
-}
-
 pub(crate) struct Parts<'p> {
     runtime: &'p Runtime,
     dir: &'p Arc<OutputDir>,
@@ -55,6 +40,10 @@ pub(crate) struct Parts<'p> {
     describe_key: Option<DescribeKey>,
     /// All tasks write the first reducer's part, though the job has no reducers.
     is_one: bool,
+    /// The first of the map tasks whose output is joined, and then cut by size.
+    joined: OnceLock<usize>,
+    /// That of each file's keys, if they are sorted.
+    pub key_order: Option<FieldOrder>,
     opened: Mutex<BTreeSet<usize>>,
     /// The memory of the buffers that writers keep, if the budget has plenty.
     kept_buffers: OnceLock<Option<Reservation>>,
@@ -70,23 +59,53 @@ impl<'p> Parts<'p> {
         describe_key: Option<DescribeKey>,
         is_one: bool,
     ) -> Self {
-        let (opened, kept_buffers) = Default::default();
-        Parts { runtime, dir, format, describe_key, is_one, opened, kept_buffers, divert: None }
+        let (joined, key_order, opened, kept_buffers) = Default::default();
+        Parts {
+            runtime,
+            dir,
+            format,
+            describe_key,
+            is_one,
+            joined,
+            key_order,
+            opened,
+            kept_buffers,
+            divert: None,
+        }
     }
 
     /// Whether all tasks write to the same files.
     pub fn are_shared(&self) -> bool {
-        self.is_one || self.format.layout() == Layout::FixedNames
+        self.is_one || self.format.layout() == Layout::FixedNames || self.joined.get().is_some()
+    }
+
+    /// A format that names its own files also ends them.
+    pub fn max_file_size(&self) -> Option<u64> {
+        self.runtime.max_file_size.filter(|_| self.format.layout() == Layout::FilePerTask)
+    }
+
+    /// Whether records go through [`Rolling`], and so need labels.
+    pub fn are_cut(&self) -> bool {
+        self.max_file_size().is_some() || self.format.inserts().is_some()
+    }
+
+    /// Has the map tasks from `first` on share their files, if those are cut by size.
+    pub fn join_tasks(&self, first: usize) {
+        if self.max_file_size().is_some() {
+            self.joined.get_or_init(|| first);
+        }
     }
 
     /// The file that a task's records go to.
     pub fn file_of(&self, task: usize) -> usize {
-        if self.are_shared() { 0 } else { task }
+        if self.are_shared() { self.joined.get().copied().unwrap_or(0) } else { task }
     }
 
     pub fn output(&self, part: usize, threads: usize) -> TaskOutput {
         self.opened.lock().insert(part);
-        TaskOutput::new(self.dir, self.name(&part), threads).with_temp_dir(&self.runtime.temp_dir)
+        TaskOutput::new(self.dir, self.name(&part), threads)
+            .with_temp_dir(&self.runtime.temp_dir)
+            .with_key_order(self.key_order.clone())
     }
 
     fn keeps_buffers(&self) -> bool {
@@ -114,16 +133,18 @@ impl<'p> Parts<'p> {
 impl Files<usize> for Parts<'_> {
     fn open(&self, &part: &usize) -> Result<Box<dyn PieceWriter + '_>> {
         let task = self.output(part, self.runtime.budget.encoders(self.format.working_memory()));
-        match self.divert {
-            Some(divert) => Ok(divert()),
-            None => self
-                .format
-                .open_pieces(task.keeping_buffers(self.keeps_buffers()), self.describe_key),
+        if let Some(divert) = self.divert {
+            return Ok(divert());
+        }
+        let task = task.keeping_buffers(self.keeps_buffers());
+        match self.are_cut() {
+            true => Rolling::open(self.format, task, self.max_file_size()),
+            false => self.format.open_pieces(task, self.describe_key),
         }
     }
 
     fn prepare(&self, _: &usize, piece: &mut Piece) -> Result<()> {
-        self.format.prepare(piece)
+        if self.are_cut() { Ok(()) } else { self.format.prepare(piece) }
     }
 
     fn name(&self, &part: &usize) -> String {

@@ -10,13 +10,16 @@ pub(crate) trait Sink<K: Writable, V: Writable> {
         Ok(())
     }
 
+    /// Says that the next records are from the start of an input file.
+    fn begin_file(&mut self) {}
+
     /// Says which task's file the next records belong in.
     fn begin_part(&mut self, _part: usize) -> Result<()> {
         Ok(())
     }
 
     /// Says which group the next records come from, by its sorted bytes and its unsorted ones. It
-    /// is called only for a writer that may fail on another thread.
+    /// is called only for a writer that may fail on another thread, or that cuts files.
     fn begin_group(&mut self, _key: Option<(&[u8], &[u8])>) {}
 
     fn end_morsel(&mut self) -> Result<()> {

@@ -51,6 +51,7 @@ pub fn run(Args { by, tables, raw }: Args) -> Result<()> {
     }
     tables.check_name_for_lines()?;
     let lines = common.job("sort").map(input, |line, out| out.emit(line, ()));
+    let lines = if tables.is_sorted() { lines.presorted() } else { lines };
     common.run_lines(lines.total_order().sorted())
 }
 

@@ -17,6 +17,9 @@ pub(super) trait Stream: Send {
     /// Adds a piece, whose buffer it may keep.
     fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()>;
 
+    /// See [`Encoder::settle`].
+    fn settle(&mut self, output: &mut dyn Write) -> Result<usize>;
+
     /// Ends the stream.
     fn finish(&mut self, output: &mut dyn Write) -> Result<()>;
 }
@@ -45,6 +48,10 @@ pub(super) trait Join: Send + Sized + 'static {
 impl<J: Join> Stream for (BlockQueue<J::Block>, J) {
     fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()> {
         self.0.push(piece, |block| self.1.block(block, output))
+    }
+
+    fn settle(&mut self, output: &mut dyn Write) -> Result<usize> {
+        self.0.settle(|block| self.1.block(block, output))
     }
 
     fn finish(&mut self, output: &mut dyn Write) -> Result<()> {
@@ -87,6 +94,13 @@ impl<W: Write> Encoder<W> {
         self.stream.write(&mut self.gathered, &mut self.output)?;
         self.gathered.clear();
         Ok(())
+    }
+
+    /// Does what [`PieceWriter::settle`](crate::output::PieceWriter::settle) asks for. With zstd it
+    /// ends a block, and so changes the compressed bytes.
+    pub fn settle(&mut self) -> Result<usize> {
+        self.write_gathered()?;
+        self.stream.settle(&mut self.output)
     }
 
     /// Ends the stream, and gives back the output.

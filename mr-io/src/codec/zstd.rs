@@ -86,14 +86,11 @@ struct Frame {
     threads: usize,
 }
 
-impl Stream for Frame {
-    fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()> {
+impl Frame {
+    /// Has the workers take `bytes`, and writes what they have finished. That is all if it `flushes`.
+    fn feed(&mut self, bytes: &[u8], flushes: bool, output: &mut dyn Write) -> Result<()> {
         let encoder = match &mut self.encoder {
             Some(encoder) => encoder,
-            None if self.start.len() + piece.bytes.len() <= JOB_SIZE => {
-                self.start.extend_from_slice(&piece.bytes);
-                return Ok(());
-            }
             none => {
                 let encoder = none.insert(stream::Encoder::new(Vec::new(), LEVEL)?);
                 let workers = [
@@ -108,10 +105,27 @@ impl Stream for Frame {
                 encoder
             }
         };
-        encoder.write_all(&piece.bytes)?;
+        encoder.write_all(bytes)?;
+        if flushes {
+            encoder.flush()?;
+        }
         output.write_all(encoder.get_ref())?;
         encoder.get_mut().clear();
         Ok(())
+    }
+}
+
+impl Stream for Frame {
+    fn write(&mut self, piece: &mut Piece, output: &mut dyn Write) -> Result<()> {
+        if self.encoder.is_none() && self.start.len() + piece.bytes.len() <= JOB_SIZE {
+            self.start.extend_from_slice(&piece.bytes);
+            return Ok(());
+        }
+        self.feed(&piece.bytes, false, output)
+    }
+
+    fn settle(&mut self, output: &mut dyn Write) -> Result<usize> {
+        self.feed(&[], true, output).map(|()| 0)
     }
 
     fn finish(&mut self, output: &mut dyn Write) -> Result<()> {

@@ -76,6 +76,10 @@ macro_rules! key {
                 <$sorted>::compare_unencoded(&$rank(a), &$rank(b))
             }
 
+            fn field_order() -> $crate::key::FieldOrder {
+                $crate::key::FieldOrder::Ascending
+            }
+
             fn describe(key: &Self, out: &mut String) {
                 $crate::foreign::describe(key, out);
             }

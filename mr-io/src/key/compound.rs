@@ -6,7 +6,7 @@
 use std::cmp::{Ordering, Reverse};
 
 use super::reader::mask;
-use super::{KeyReader, SortKey, combine_hashes};
+use super::{FieldOrder, KeyReader, SortKey, combine_hashes};
 use crate::Result;
 use crate::writable::for_each_tuple;
 use crate::writable::nesting::nested;
@@ -87,6 +87,12 @@ impl<T: SortKey> SortKey for Option<T> {
         }
     }
 
+    fn field_order() -> FieldOrder {
+        Some(T::field_order())
+            .filter(|it| *it == FieldOrder::Ascending)
+            .unwrap_or(FieldOrder::Unknown)
+    }
+
     fn describe(key: &Self::At<'_>, out: &mut String) {
         let Some(key) = key else { return out.push_str("None") };
         out.push_str("Some(");
@@ -161,6 +167,10 @@ impl<T: SortKey> SortKey for Reverse<T> {
         T::compare_unencoded(&a.0, &b.0).reverse()
     }
 
+    fn field_order() -> FieldOrder {
+        T::field_order().reversed()
+    }
+
     fn describe(key: &Self::At<'_>, out: &mut String) {
         T::describe(&key.0, out);
     }
@@ -202,6 +212,10 @@ macro_rules! tuple {
             #[inline]
             fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
                 Ordering::Equal$(.then_with(|| $T::compare_unencoded(&a.$index, &b.$index)))*
+            }
+
+            fn field_order() -> FieldOrder {
+                FieldOrder::Fields(vec![$(($index, $T::field_order())),*])
             }
 
             fn describe(key: &Self::At<'_>, out: &mut String) {

@@ -6,6 +6,7 @@ mod compare;
 pub(crate) mod compound;
 #[cfg(any(feature = "json", feature = "time"))]
 pub(crate) mod decimal;
+mod order;
 mod reader;
 mod scalar;
 mod sequence;
@@ -15,6 +16,8 @@ pub use crate::writable::hash::{combine_hashes, hash_bytes, hash_partition, java
 #[cfg(feature = "time")]
 pub use cell::UntypedCell;
 pub use compare::Compare;
+#[doc(hidden)]
+pub use order::FieldOrder;
 pub use reader::KeyReader;
 
 use std::cmp::Ordering;
@@ -116,6 +119,12 @@ pub trait SortKey: Writable + Compare {
     #[doc(hidden)]
     fn compare_unencoded(a: &Self::At<'_>, b: &Self::At<'_>) -> Ordering {
         compare::sorted_bytes::<Self>(a).cmp(&compare::sorted_bytes::<Self>(b))
+    }
+
+    /// How the fields of the library's and of derived keys give their order.
+    #[doc(hidden)]
+    fn field_order() -> FieldOrder {
+        if Self::IS_STRING { FieldOrder::Ascending } else { FieldOrder::Unknown }
     }
 
     /// Whether the key is a string, whose sorted bytes are those of its [`Self::content`].

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{KeyReader, SortKey, hash_bytes, text};
+use super::{FieldOrder, KeyReader, SortKey, hash_bytes, text};
 use crate::Result;
 use crate::writable::append::append;
 use crate::writable::{VInt, VLong, corrupt};
@@ -47,6 +47,10 @@ macro_rules! scalar {
             fn compare_unencoded(a: &Self, b: &Self) -> Ordering {
                 let rank = |&$key: &Self| -> $bits { $rank };
                 rank(a).cmp(&rank(b))
+            }
+
+            fn field_order() -> FieldOrder {
+                FieldOrder::Ascending
             }
 
             fn describe(&$key: &Self, out: &mut String) {
@@ -166,6 +170,10 @@ float!(f64, i64, u64, 0x7ff8_0000_0000_0000);
 
 impl SortKey for () {
     const WIDTH: Option<usize> = Some(0);
+
+    fn field_order() -> FieldOrder {
+        FieldOrder::Fields(Vec::new())
+    }
 
     #[inline]
     fn encode_sorted((): &(), _: &mut Vec<u8>) -> Result<()> {

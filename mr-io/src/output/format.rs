@@ -74,6 +74,27 @@ pub trait PieceFormat<K: Writable, V: Writable>: Sync {
 
     /// Starts the file [`TaskOutput::part_name`], plus any extension.
     fn open_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>>;
+
+    /// What the job's only part has beside its records.
+    #[doc(hidden)]
+    fn inserts(&self) -> Option<&dyn Inserts> {
+        None
+    }
+}
+
+/// Blocks of records that are encoded already, and go between those of a job.
+#[doc(hidden)]
+pub trait Inserts: Sync {
+    fn count(&self) -> usize;
+
+    /// The bytes that one takes in a file.
+    fn size(&self, index: usize) -> u64;
+
+    /// Those of all together.
+    fn records(&self) -> u64;
+
+    /// Whether one goes somewhere before a record that a piece has.
+    fn precedes(&self, index: usize, record: &[u8]) -> bool;
 }
 
 /// Takes the pieces of one file in order.
@@ -84,6 +105,19 @@ pub trait PieceWriter: Send {
     /// The same, for a writer that keeps the buffer rather than copy it, or that needs `ends`.
     fn write_piece(&mut self, piece: &mut Piece) -> Result<()> {
         self.write(&piece.bytes)
+    }
+
+    /// Writes out what other threads are encoding, so that the file's size follows from the data
+    /// alone. Returns how many bytes of pieces it still holds. A job with a maximum file size calls
+    /// it, and a writer that wraps another passes it on.
+    fn settle(&mut self) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Writes one of its format's [inserts](PieceFormat::inserts).
+    #[doc(hidden)]
+    fn insert(&mut self, _index: usize) -> Result<()> {
+        unreachable!("its format has no inserts")
     }
 
     /// Ends the file.

@@ -14,6 +14,8 @@ pub use crate::blocks::{Block, BlockQueue, BlockSize, Piece};
 pub use crate::output_dir::{OutputDir, OutputFile, OutputStore, StoredFile, TaskOutput};
 #[cfg(feature = "csv")]
 pub use csv::CsvOutput;
+#[doc(hidden)]
+pub use format::Inserts;
 pub use format::{Layout, OutputFormat, PieceBuffer, PieceFormat, PieceWriter, RecordWriter};
 #[cfg(feature = "json")]
 pub use json::JsonLinesOutput;

@@ -30,6 +30,10 @@ impl PieceWriter for Encoder<OutputFile> {
         self.append_piece(piece)
     }
 
+    fn settle(&mut self) -> Result<usize> {
+        Encoder::settle(self)
+    }
+
     fn close(self: Box<Self>) -> Result<()> {
         self.finish()?.finish()
     }

@@ -106,6 +106,10 @@ impl PieceWriter for SequenceWriter {
         }
     }
 
+    fn settle(&mut self) -> Result<usize> {
+        self.blocks.as_mut().map_or(Ok(0), |blocks| blocks.settle(|block| self.file.write(&block)))
+    }
+
     fn close(mut self: Box<Self>) -> Result<()> {
         if let Some(blocks) = &mut self.blocks {
             blocks.finish(|block| self.file.write(&block))?;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use mr_io::Result;
 use mr_io::input::{InputFormat, Located, Overhead, ReadLimits, Source, Split};
 
-use super::TableInput;
 use super::convert::RowWriter;
 use super::fields::{FieldBatch, FieldInput, FieldReader};
 use super::key::{KeyPart, KeyPrinter};
 use super::rows::{Buffers, KeyedRow, Rows};
+use super::{Files, TableInput};
+use crate::parquet::columns::RawRowGroup;
 
 /// Gives each row of a table with `N` keys. [`TableInput::keyed`] makes one.
 ///
@@ -72,6 +73,17 @@ impl<const N: usize> KeyedInput<N> {
     /// Its files, if they are Parquet.
     pub(crate) fn parquet(&self) -> Option<&crate::parquet::ParquetTableInput> {
         self.fields.table.parquet()
+    }
+
+    pub(crate) fn is_declared_sorted(&self) -> bool {
+        self.fields.table.is_sorted
+    }
+
+    /// Reads no row of these row groups, if it reads all columns.
+    pub(crate) fn leave_out<'g>(&mut self, groups: impl Iterator<Item = &'g RawRowGroup>) {
+        if let Files::Parquet(input) = &mut self.fields.table.files {
+            input.leave_out(groups);
+        }
     }
 
     /// What shows the key at `index` of each row.

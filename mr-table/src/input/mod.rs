@@ -73,6 +73,9 @@ pub struct TableInputOptions {
     pub skip_empty_rows: bool,
     /// Takes no columns from directories such as `date=2026-01-01`.
     pub ignore_directories: bool,
+    /// Declares that each file is in the order of the job's key. A row out of place then fails the
+    /// job, and files are merged rather than sorted.
+    pub is_sorted: bool,
     /// The job's memory, which limits what is held while headers are read.
     pub memory: Option<u64>,
     /// Where a pipe is [spooled](Source::spooled). By default the system's directory.
@@ -121,6 +124,8 @@ pub struct TableInput {
     preferred: Option<Schema>,
     /// Its files name no column, as when they are empty. So none can be said to be missing.
     is_blank: bool,
+    /// See [`TableInputOptions::is_sorted`].
+    pub(crate) is_sorted: bool,
     typing: TypingOptions,
     /// For the samples of its keys.
     limits: ReadLimits,
@@ -164,6 +169,7 @@ impl TableInput {
                     columns_are_guessed: false,
                     preferred: None,
                     is_blank: false,
+                    is_sorted: options.is_sorted,
                     typing,
                     limits,
                 });
@@ -192,6 +198,7 @@ impl TableInput {
             columns_are_guessed: false,
             preferred: None,
             is_blank,
+            is_sorted: options.is_sorted,
             typing,
             limits,
         })

@@ -13,7 +13,7 @@ use mr_io::codec::Codec;
 use mr_io::internal::part::open_part;
 use mr_io::internal::rows::HeaderBytes;
 use mr_io::output::{
-    OutputFormat, Piece, PieceBuffer, PieceFormat, PieceWriter, RecordWriter, TaskOutput,
+    Inserts, OutputFormat, Piece, PieceBuffer, PieceFormat, PieceWriter, RecordWriter, TaskOutput,
 };
 use mr_io::row::FieldWriter;
 use mr_io::{Error, ErrorKind, Result, ToFields, Writable};
@@ -22,6 +22,7 @@ use self::choice::Choice;
 use crate::input::convert::{Coding, Projection, RowWriter};
 use crate::input::typing::Rooms;
 use crate::input::{KeyColumn, KeyedInput, TableInput, key};
+use crate::parquet::columns::{Copies, SortOrder};
 use crate::parquet::{ParquetOutput, ParquetTableOutput};
 use crate::table::field::Field;
 use crate::table::format::Delimiters;
@@ -163,7 +164,17 @@ impl TableOutput {
             part.keeps_order_of(&columns[index].ty).then_some(column)
         };
         let by: Vec<_> = input.parts(0).iter().map_while(in_order).collect();
-        TableOutput { parquet: self.parquet.clone().sorted_by(&by), ..self }
+        let mut parquet = self.parquet.clone().sorted_by(&by);
+        let parts = input.parts(0);
+        if by.len() == parts.len() && parts.iter().all(key::KeyPart::is_plain_column) {
+            parquet.order = SortOrder::new(&self.schema, &by);
+        }
+        TableOutput { parquet, ..self }
+    }
+
+    /// Has its one part take these row groups too.
+    pub(crate) fn insert(&mut self, copies: Copies) {
+        self.parquet.copies = Some(copies.into());
     }
 
     /// The format of its files.
@@ -343,5 +354,9 @@ impl<K: Writable> PieceFormat<K, &'static [u8]> for TableOutput {
         };
         part.write(&self.header()?)?;
         Ok(part)
+    }
+
+    fn inserts(&self) -> Option<&dyn Inserts> {
+        self.parquet()?.inserts()
     }
 }

@@ -28,7 +28,7 @@ const CONVERTED_TYPE: i64 = 6;
 pub fn decode_schema(elements: &[u8]) -> Result<Arc<SchemaDescriptor>> {
     check_size(elements)?;
     let mut footer = vec![field_header(SCHEMA as u8, thrift::LIST)];
-    thrift::write_list_header(thrift::elements(elements).count(), &mut footer);
+    thrift::write_list_header(thrift::STRUCT, thrift::elements(elements).count(), &mut footer);
     thrift::elements(elements).for_each(|element| write_element(element, &mut footer));
     footer.push(thrift::STOP);
     ParquetMetaDataReader::decode_schema(&footer).map_err(damaged)
@@ -39,7 +39,7 @@ pub fn decode_row_group(group: &[u8], options: &ParquetMetaDataOptions) -> Resul
     // A version, a count of rows, and a list of one.
     let mut footer = vec![field_header(1, thrift::I32), 2, field_header(2, thrift::I64), 0];
     footer.push(field_header(1, thrift::LIST));
-    thrift::write_list_header(1, &mut footer);
+    thrift::write_list_header(thrift::STRUCT, 1, &mut footer);
     footer.extend(group.iter().chain(&[thrift::STOP]));
     let decoded = ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(options));
     Some(decoded.map_err(damaged)?).filter(|it| it.num_row_groups() == 1).ok_or_else(unreadable)

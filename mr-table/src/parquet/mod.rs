@@ -14,6 +14,8 @@ mod codec;
 pub mod columns;
 mod metadata;
 mod notes;
+mod order;
+mod page_index;
 mod plain;
 mod read;
 mod rle;

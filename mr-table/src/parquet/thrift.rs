@@ -8,8 +8,8 @@
 const MAX_DEPTH: u8 = 32;
 
 // The kinds of values.
-const TRUE: u8 = 1;
-const FALSE: u8 = 2;
+pub const TRUE: u8 = 1;
+pub const FALSE: u8 = 2;
 const BYTE: u8 = 3;
 const I16: u8 = 4;
 pub const I32: u8 = 5;
@@ -83,9 +83,9 @@ pub const fn field_header(step: u8, kind: u8) -> u8 {
     step << 4 | kind
 }
 
-/// Starts a list of `count` structs.
-pub fn write_list_header(count: usize, out: &mut Vec<u8>) {
-    out.push((count.min(15) as u8) << 4 | STRUCT);
+/// Starts a list of `count` values of one `kind`.
+pub fn write_list_header(kind: u8, count: usize, out: &mut Vec<u8>) {
+    out.push((count.min(15) as u8) << 4 | kind);
     if count >= 15 {
         write_varint(count as u64, |byte| out.push(byte));
     }

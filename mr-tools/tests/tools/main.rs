@@ -2,6 +2,7 @@
 
 mod budget;
 mod columns;
+mod copies;
 mod hash_join;
 mod merge;
 mod model;

@@ -37,6 +37,9 @@ pub type TableWriter<'a> = crate::runner::TableWriter<'a, TableArgs>;
 pub struct TableArgs {
     #[command(flatten)]
     layout: LayoutFlags,
+    /// Each input file is sorted by the key already; fail at a row that is not
+    #[arg(long, help_heading = "Input")]
+    sorted: bool,
     /// Write only these columns, in this order
     #[arg(long, value_name = "COL,...", value_delimiter = ',', help_heading = "Output")]
     columns: Vec<String>,
@@ -49,7 +52,7 @@ pub struct TableArgs {
     replace_partitions: bool,
     /// Write one file in place of a directory
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    #[arg(conflicts_with_all = ["output", "reducers", "partition_by", "skip_bad"])]
+    #[arg(conflicts_with_all = ["output", "reducers", "max_file_size", "partition_by", "skip_bad"])]
     output_file: Option<PathBuf>,
     /// Make Parquet smaller, with an encoding of integers that fastparquet and older engines misread
     #[arg(long, help_heading = "Output")]
@@ -107,6 +110,11 @@ impl TableArgs {
         self.typing.is_given()
     }
 
+    /// Whether `--sorted` is given.
+    pub fn is_sorted(&self) -> bool {
+        self.sorted
+    }
+
     /// Whether `--output-file` is given.
     pub fn writes_one_file(&self) -> bool {
         self.output_file.is_some()
@@ -151,6 +159,7 @@ impl TableArgs {
         TableInputOptions {
             format: self.layout.format(),
             has_header: self.layout.has_header(),
+            is_sorted: self.sorted,
             text: self.common.line_options(),
             expected: expected.into_iter().cloned().collect(),
             memory: self.common.memory.as_ref().map(crate::MemoryPool::size),

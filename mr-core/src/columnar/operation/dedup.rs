@@ -13,6 +13,7 @@ use crate::columnar::batch::{Batch, distinct};
 use crate::columnar::bitmap::Bitmap;
 use crate::columnar::dedup::{Deleted, Version, choose, choose_in_groups, renumber, restore_order};
 use crate::columnar::merge::Runs;
+use crate::columnar::presorted::check_declared;
 use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::vector::{BLOCK, Vector, Workspace, declined};
@@ -42,6 +43,7 @@ pub(super) fn run(operation: &Dedup, input_size: u64, writer: &mut Writer) -> Re
     let deciding = distinct(&[&key.numbers[..], &latest.numbers, flags.as_slice()].concat());
     let deleted = flags.zip(deleted.as_ref().map(|column| column.ty.width()));
     let written = add_written(&mut scan, writer, &deciding)?;
+    check_declared(&scan, 1, key)?;
     Steps { scan: &scan, key, latest, deleted, deciding, written, order: *order }.run(writer)?;
     Ok(Figures::new(scan.rows().len()))
 }

@@ -12,6 +12,7 @@ use crate::columnar::array::{Array, NO_ROW, Selection};
 use crate::columnar::batch::{Batch, distinct};
 use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
 use crate::columnar::merge::{Window, for_each_window};
+use crate::columnar::presorted::check_declared;
 use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::vector::{BLOCK, Workspace, declined};
@@ -41,6 +42,7 @@ pub(super) fn run(operation: &Join, input_size: u64, writer: &mut Writer) -> Res
     let mut scan = Scan::open(writer.workspace, &[right, left], input_size)?;
     let key = &TableKey::add_to(&mut scan, left_key, &[right_key, left_key])?;
     let written = Written::add_to(&mut scan, operation, &key.numbers)?;
+    check_declared(&scan, 2, key)?;
     let steps = Steps { scan: &scan, key, kind: *kind, written };
 
     let Written { all, left, right, both } = &steps.written;

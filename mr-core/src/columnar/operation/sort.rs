@@ -8,6 +8,7 @@ use crate::columnar::batch::distinct;
 use crate::columnar::bitmap::Bitmap;
 use crate::columnar::groups::unmark;
 use crate::columnar::merge::{Window, for_each_window};
+use crate::columnar::presorted::check_declared;
 use crate::columnar::scan::{BatchShape, Scan};
 use crate::columnar::table_key::TableKey;
 use crate::columnar::write::Writer;
@@ -21,6 +22,7 @@ pub(super) fn run(
     let mut scan = Scan::open(workspace, &[input], input_size)?;
     let key = TableKey::add_to(&mut scan, by, &[by])?;
     let written = add_written(&mut scan, writer, &key.numbers)?;
+    check_declared(&scan, 1, &key)?;
     let mut figures = Figures::new(scan.rows().len());
     write_sorted(&scan, &key, &written, None, writer, |window| {
         figures.add(workspace, &key, window)

@@ -16,6 +16,7 @@ use crate::columnar::groups::unmark;
 use crate::columnar::heap::HeapReader;
 use crate::columnar::join::{Matches, Pairs, pairs_in_input_order};
 use crate::columnar::merge::{Window, sort_batch};
+use crate::columnar::presorted::require_order;
 use crate::columnar::table_key::TableKey;
 use crate::columnar::text::{HeldRows, Needs, ScannedStretch, TextScan};
 use crate::columnar::vector::{Workspace, declined};
@@ -51,8 +52,11 @@ pub(super) fn run(
     figures.skipped_lines = scan.skipped_lines;
 
     let key = TableKey::new(&columns, (0..width).collect());
+    let mut batch = Batch::of_arrays(workspace, arrays);
+    if key.is_declared_sorted() {
+        require_order(workspace, &mut batch, &key, 0, &scan.file_starts())?;
+    }
     let steps = Steps { workspace, scan: &scan, key, writer };
-    let batch = Batch::of_arrays(workspace, arrays);
     let rows = match &plan.operation {
         TextOperation::Sort => steps.sort(batch, &mut figures),
         TextOperation::Dedup { latest, has_deleted, order } => {

@@ -13,6 +13,8 @@ use crate::writer::{Plain, plain_len};
 
 pub(crate) struct DatasetFormat {
     block_size: usize,
+    /// See [`Index::order`]. By default the job tells.
+    order: Option<String>,
 }
 
 impl DatasetFormat {
@@ -20,7 +22,11 @@ impl DatasetFormat {
 
     /// Blocks do not depend on the memory, since the next job's tasks depend on them.
     pub fn new(shrink: usize) -> Self {
-        DatasetFormat { block_size: ((256 << 10) / shrink).max(1) }
+        DatasetFormat { block_size: ((256 << 10) / shrink).max(1), order: None }
+    }
+
+    pub fn in_order(self, order: Option<String>) -> Self {
+        DatasetFormat { order, ..self }
     }
 }
 
@@ -60,7 +66,8 @@ impl<K: Writable, V: Writable> PieceFormat<K, V> for DatasetFormat {
                 });
                 Ok(bytes)
             });
-        let (file, index) = (task.create(RECORDS)?, Index::new::<K, V>());
+        let order = self.order.clone().or_else(|| task.key_order().map(ToString::to_string));
+        let (file, index) = (task.create(RECORDS)?, Index::new::<K, V>(order));
         Ok(Box::new(DatasetWriter(blocks, BlockFile { file, index })))
     }
 }

@@ -4,6 +4,8 @@
 //! ```text
 //! [blocks of records][a block with the index][offset of that block, u64][version, u32]["mr-data\n"]
 //! ```
+//!
+//! The index of version 1 has no `order`.
 
 use mr_io::{Audience, Error, ErrorKind, Place, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,7 +14,7 @@ use crate::Writable;
 use crate::store::{ReadAt, block, decode, encode};
 
 const MAGIC: [u8; 8] = *b"mr-data\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A split can start at every this many blocks.
 const BLOCKS_PER_MARK: u64 = 4;
 
@@ -32,11 +34,18 @@ pub(crate) struct Index {
     pub digest: u64,
     /// The offsets at which a split can start.
     pub marks: Vec<u64>,
+    /// If the records are sorted, the [order](mr_io::key::FieldOrder) that their keys had, as text.
+    pub order: Option<String>,
 }
 
 impl Index {
-    pub fn new<K: Writable, V: Writable>() -> Self {
-        Index { key: K::shape().to_string(), value: V::shape().to_string(), ..Index::default() }
+    pub fn new<K: Writable, V: Writable>(order: Option<String>) -> Self {
+        Index {
+            key: K::shape().to_string(),
+            value: V::shape().to_string(),
+            order,
+            ..Index::default()
+        }
     }
 
     pub fn add(&mut self, block: &[u8]) {
@@ -66,12 +75,15 @@ impl Index {
         let (Some(end), (start, version, MAGIC)) = (end, decode::<Trailer>(&trailer)?) else {
             return Err(refuse("this is not a dataset, or it is cut short".to_owned()));
         };
-        if version != VERSION {
-            let message = format!("the dataset has format {version}, and this mr reads {VERSION}");
+        if !(1..=VERSION).contains(&version) {
+            let message =
+                format!("the dataset has format {version}, and this mr reads up to {VERSION}");
             return Err(refuse(message).advise(Audience::All, "use a later mr"));
         }
         let mut buffer = Vec::new();
-        let index = file.next_block(&mut (start..end), &mut buffer)?.map(decode::<Index>);
+        let missing = if version == 1 { encode(&None::<String>)? } else { Vec::new() };
+        let index = file.next_block(&mut (start..end), &mut buffer)?;
+        let index = index.map(|stored| decode::<Index>(&[stored, &missing].concat()));
         let is_sound = |index: &Index| {
             index.len == start && index.marks.is_sorted() && index.marks.last() <= Some(&start)
         };

@@ -5,6 +5,7 @@
 mod format;
 mod index;
 mod lineage;
+mod records;
 
 use std::any::{Any, type_name};
 use std::marker::PhantomData;
@@ -14,13 +15,15 @@ use std::sync::{Arc, OnceLock};
 
 use mr_io::input::{ReadLimits, Source, Split};
 use mr_io::writable::Shape;
-use mr_io::{Audience, Error, InputFormat, Owned, Place, Result, Writable};
+use mr_io::{Audience, Error, InputFormat, Owned, Place, Result, SortKey, Writable};
 
 pub(crate) use self::format::DatasetFormat;
 pub(crate) use self::index::Index;
 pub(crate) use self::lineage::Lineage;
 use self::lineage::Stage;
+pub use self::records::DatasetRecords;
 use super::config_error;
+use crate::emit::Emitter;
 use crate::map::{Footprint, Plan};
 use crate::runtime::Report;
 use crate::store::{KeptFile, ReadAt, block};
@@ -43,6 +46,8 @@ pub struct Dataset<K, V> {
     stage: Arc<Stage>,
     /// The files that it came from, which a later job must not overwrite.
     footprint: Arc<Footprint>,
+    /// Another program may have saved it, with other types.
+    is_opened: bool,
     records: PhantomData<fn(K, V)>,
 }
 
@@ -69,6 +74,7 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
             lineage: Arc::new(lineage),
             stage,
             footprint,
+            is_opened: false,
             records: PhantomData,
         }
     }
@@ -92,6 +98,7 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
             lineage: Arc::default(),
             stage: Arc::new(Stage { report, rejects: None, _owner: None }),
             footprint: Arc::new(Footprint { memory: None, sources }),
+            is_opened: true,
             records: PhantomData,
         })
     }
@@ -101,6 +108,32 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
             return Ok(index);
         }
         Index::read(&*self.blocks).map(|index| self.index.get_or_init(|| index))
+    }
+
+    pub(crate) fn order(&self) -> Result<Option<String>> {
+        Ok(self.index()?.order.clone())
+    }
+
+    /// Whether its records are known to be in the order of their keys. Those of
+    /// [`sorted`](crate::Mapped::sorted), `fold`, `sum` and `aggregate` are, with one reducer or a total order.
+    ///
+    /// An opened dataset is if `K` sorts by the same fields as the saved keys did, and each of those is
+    /// a number, a string, a time, or a struct or tuple of them.
+    pub fn is_sorted(&self) -> bool
+    where
+        K: SortKey,
+    {
+        let ours = K::field_order();
+        let is_trusted = |index: &Index| {
+            !self.is_opened || (ours.is_known() && index.key == K::shape().to_string())
+        };
+        self.index().is_ok_and(|index| is_trusted(index) && index.order == Some(ours.to_string()))
+    }
+
+    /// The mapper that emits its records as they are.
+    #[inline(always)]
+    pub(crate) fn emit((key, value): (K::At<'_>, V::At<'_>), out: &mut Emitter<'_, K, V>) {
+        out.emit_ref(&key, &value);
     }
 
     /// The report of the job that made it. That of an opened dataset has only a name.
@@ -122,6 +155,12 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
         let mut lines = Vec::new();
         self.lineage.rejects().iter().try_for_each(|rejects| rejects.copy_to(&mut lines))?;
         Ok(lines)
+    }
+
+    /// Its records, in order, for a loop on this thread.
+    #[allow(clippy::iter_not_returning_iterator, reason = "records that borrow are lent")]
+    pub fn iter(&self) -> Result<DatasetRecords<'_, K, V>> {
+        Ok(DatasetRecords::new(&*self.blocks, self.index()?.len))
     }
 
     /// Lends each record to `visit`, in order, on this thread.

@@ -48,6 +48,7 @@ impl Step {
             name,
             reducers,
             split_size,
+            max_file_size,
             skip_bad,
             shrink,
             threads: _,
@@ -73,7 +74,7 @@ impl Step {
         // Spark sends a side file as it was when it was named, and a local job reads it as it is.
         let side_files = own.side_files.lock();
         let side_files: Vec<_> = side_files.iter().map(|it| (it.1, file_digest(it.0))).collect();
-        let settings = (name, reducers, split_size, skip_bad, shrink);
+        let settings = (name, reducers, split_size, max_file_size, skip_bad, shrink);
         Step {
             digest: digest((
                 settings,

@@ -16,9 +16,11 @@ use std::collections::BinaryHeap;
 use std::sync::{Arc, OnceLock};
 
 use mr_io::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 
 use super::files::Block;
-use super::index::{IndexCursor, Run, segment_bits};
+use super::index::{IndexCursor, Reading, Run, RunBlock, segment_bits};
+use super::live::Supplier;
 use crate::memory::{PagedVec, Pages};
 use crate::shuffle::entries::{Entry, Filling, Origins};
 use crate::shuffle::frame::{Frames, PADDING};
@@ -33,6 +35,8 @@ pub(in crate::shuffle) struct Merge {
     pub segments: Vec<usize>,
     /// For each run, the positions of its own segments among those.
     positions: Vec<Vec<u32>>,
+    /// Whether runs in turn have their segments in order, so that ties need no reordering.
+    is_in_input_order: bool,
     /// A range ends at the first group boundary past this cost.
     wanted_cost: usize,
     /// It ends anywhere rather than pass this one.
@@ -46,7 +50,9 @@ type Tie = (u32, usize);
 pub(in crate::shuffle) struct MergeSpan {
     runs: Vec<RunSpan>,
     /// Run by run, and in order within each.
-    blocks: Vec<(usize, Block)>,
+    blocks: Vec<(usize, RunBlock)>,
+    /// For each run, the first block that no range has opened yet.
+    next: Mutex<Vec<Option<IndexCursor>>>,
     lower: Arc<Cut>,
     upper: Arc<Cut>,
 }
@@ -55,11 +61,16 @@ pub(in crate::shuffle) struct MergeSpan {
 struct RunSpan {
     /// Its first block was also read by the range before, so it may hold records below this one.
     is_carried: bool,
-    last: Option<Block>,
+    last: Option<RunBlock>,
     /// The number of records in the blocks before its first, and up to the end of its last.
     ranks: std::ops::Range<u64>,
-    /// The first block that no range has opened yet.
-    next: Option<IndexCursor>,
+}
+
+impl MergeSpan {
+    /// Once the next range was planned for the last time. A live run keeps all that it can reach.
+    pub fn forget_next(&self) {
+        self.next.lock().clear();
+    }
 }
 
 /// How a bound divides the runs. The ranges on both sides share it, so that each record goes to
@@ -78,13 +89,13 @@ impl Cut {
         last.records > 1 && (bound.edge == Edge::Group || run != self.tie.1)
     }
 
-    /// `segments` are those of the block's records, or none if there is only one.
+    /// `segments` are those of the block's records, or none if they have `only` one.
     fn count_below(
         &self,
         order: &Order<'_>,
         bound: &Bound,
         run: usize,
-        (block, segments): (&[Entry<'_>], &[u32]),
+        (block, segments, only): (&[Entry<'_>], &[u32], u32),
     ) -> usize {
         let below =
             |edge| block.partition_point(|it| order.is_below(it.record, bound.record.get(), edge));
@@ -92,7 +103,7 @@ impl Cut {
             let least = below(bound.edge);
             let most = if bound.edge == Edge::Before { below(Edge::After) } else { least };
             let is_earlier =
-                |&index: &usize| (segments.get(index).copied().unwrap_or(0), run) < self.tie;
+                |&index: &usize| (segments.get(index).copied().unwrap_or(only), run) < self.tie;
             least + (least..most).take_while(is_earlier).count()
         })
     }
@@ -136,54 +147,78 @@ impl Merge {
         segments.sort_unstable();
         segments.dedup();
         let position = |own: &usize| segments.partition_point(|segment| segment < own) as u32;
-        let positions =
+        let positions: Vec<Vec<_>> =
             runs.iter().map(|run| run.segments.iter().map(position).collect()).collect();
-        Merge { runs, segments, positions, wanted_cost, max_cost }
+        let is_in_input_order =
+            positions.iter().all(|own| own.len() <= 1) && positions.iter().flatten().is_sorted();
+        Merge { runs, segments, positions, is_in_input_order, wanted_cost, max_cost }
     }
 
     /// The range that follows `previous`, or the first one.
     pub fn range_after(
         &self,
-        order: &Order<'_>,
+        reading: Reading<'_, '_>,
         previous: Option<(&Bounds, &MergeSpan)>,
     ) -> Result<Option<(Bounds, MergeSpan)>> {
         let Some((bounds, previous)) = previous else {
-            let start = |run: &Run| {
-                Ok(RunSpan { next: run.entry_after(order, None)?, ..RunSpan::default() })
-            };
-            let runs = self.runs.iter().map(start).collect::<Result<_>>()?;
-            return self.plan(order, None, Arc::default(), runs).map(Some);
+            let start = |run: &Run| Ok((RunSpan::default(), run.entry_after(reading, None)?));
+            let (runs, next) = self.runs.iter().map(start).collect::<Result<_>>()?;
+            return self.plan(reading, None, Arc::default(), (runs, next)).map(Some);
         };
         let Some(lower) = &bounds.upper else { return Ok(None) };
         let resume = |(run, span): (usize, &RunSpan)| {
-            let last = span.last.filter(|last| previous.upper.divides(lower, run, last));
-            let ranks = span.ranks.end - last.map_or(0, |last| last.records.into())..span.ranks.end;
-            RunSpan { is_carried: last.is_some(), last, ranks, next: span.next.clone() }
+            let last =
+                span.last.clone().filter(|last| previous.upper.divides(lower, run, &last.block));
+            let carried = last.as_ref().map_or(0, |last| last.block.records.into());
+            RunSpan {
+                is_carried: last.is_some(),
+                last,
+                ranks: span.ranks.end - carried..span.ranks.end,
+            }
         };
-        let runs = previous.runs.iter().enumerate().map(resume).collect();
-        self.plan(order, Some(lower.clone()), Arc::clone(&previous.upper), runs).map(Some)
+        let (runs, next) =
+            (previous.runs.iter().enumerate().map(resume).collect(), previous.next.lock().clone());
+        assert_eq!(next.len(), self.runs.len(), "a range that is planned from knows its next");
+        self.plan(reading, Some(lower.clone()), Arc::clone(&previous.upper), (runs, next)).map(Some)
+    }
+
+    /// Maps about as much of each sorted file as a range has taken, and some more to get ahead.
+    pub fn map_ahead(&self, supplier: &dyn Supplier, span: &MergeSpan) {
+        let mut taken = vec![0; self.runs.len()];
+        span.blocks.iter().for_each(|(run, it)| taken[*run] += it.block.size as usize);
+        for (live, taken) in
+            self.runs.iter().zip(taken).filter_map(|(run, taken)| Some((run.live.as_ref()?, taken)))
+        {
+            let mut wanted = 2 * taken;
+            while wanted > 0
+                && let Some(size) = live.map_ahead(supplier)
+            {
+                wanted = wanted.saturating_sub(size.max(taken / 8 + 1));
+            }
+        }
     }
 
     fn plan(
         &self,
-        order: &Order<'_>,
+        reading @ (order, _): Reading<'_, '_>,
         lower: Option<Bound>,
         lower_cut: Arc<Cut>,
-        mut runs: Vec<RunSpan>,
+        (mut runs, mut next): (Vec<RunSpan>, Vec<Option<IndexCursor>>),
     ) -> Result<(Bounds, MergeSpan)> {
         let head = |run: usize, entry: IndexCursor| {
             let word = if order.comparator.is_none() { entry.key().word(0) } else { 0 };
             let tie = (self.positions[run][usize::from(entry.block().segment)], run);
             Head { order, word, tie, entry }
         };
-        let heads = runs
-            .iter_mut()
-            .enumerate()
-            .filter_map(|(run, span)| Some(head(run, span.next.take()?)));
+        let heads =
+            next.iter_mut().enumerate().filter_map(|(run, next)| Some(head(run, next.take()?)));
         let mut heads: BinaryHeap<Head<'_>> = heads.collect();
-        let mut blocks: Vec<_> =
-            runs.iter().enumerate().filter_map(|(run, span)| Some((run, span.last?))).collect();
-        let mut cost: usize = blocks.iter().map(|(_, block)| block.cost()).sum();
+        let mut blocks: Vec<_> = runs
+            .iter()
+            .enumerate()
+            .filter_map(|(run, span)| Some((run, span.last.clone()?)))
+            .collect();
+        let mut cost: usize = blocks.iter().map(|(_, it)| it.block.cost()).sum();
         let (mut opened, mut upper, mut upper_tie) = (None::<IndexCursor>, None, Tie::default());
         while let Some(Head { tie, entry, .. }) = heads.peek() {
             let (run, block) = (tie.1, entry.block());
@@ -197,11 +232,11 @@ impl Merge {
                 }
             }
             cost += block.cost();
-            blocks.push((run, block));
-            runs[run].last = Some(block);
+            blocks.push((run, entry.run_block()));
+            runs[run].last = Some(entry.run_block());
             runs[run].ranks.end += u64::from(block.records);
             opened = Some(entry.clone());
-            match self.runs[run].entry_after(order, opened.clone())? {
+            match self.runs[run].entry_after(reading, opened.clone())? {
                 Some(next) => heads
                     .peek_mut()
                     .into_iter()
@@ -210,11 +245,11 @@ impl Merge {
                 None => _ = heads.pop(),
             }
         }
-        heads.into_iter().for_each(|Head { tie, entry, .. }| runs[tie.1].next = Some(entry));
+        heads.into_iter().for_each(|Head { tie, entry, .. }| next[tie.1] = Some(entry));
         let upper_cut = Arc::new(Cut { tie: upper_tie, below: vec![OnceLock::new(); runs.len()] });
         Ok((
             order.bounds(lower, upper),
-            MergeSpan { runs, blocks, lower: lower_cut, upper: upper_cut },
+            MergeSpan { runs, blocks, next: next.into(), lower: lower_cut, upper: upper_cut },
         ))
     }
 
@@ -226,21 +261,25 @@ impl Merge {
         Filling { buffer, entries, scratch, .. }: &mut Filling<'_, '_, S>,
         origins: Option<&mut Origins>,
     ) -> Result<u64> {
-        let mut blocks = span.blocks.clone();
+        let mut blocks: Vec<_> = span.blocks.iter().map(|(run, block)| (*run, block)).collect();
         blocks.sort_by_key(|&(run, _)| run);
+        let has_segments =
+            self.segments.len() > 1 && (!self.is_in_input_order || origins.is_some());
         let bytes = self.read(&blocks, buffer.take().expect("a range is gathered once"))?;
         let (mut segments, mut start, depth) = (PagedVec::new_in(Pages), 0, bounds.depth());
         let mut rank = span.runs.iter().map(|run| run.ranks.start).sum();
         for of_run in blocks.chunk_by(|a, b| a.0 == b.0) {
-            for (index, &(run, block)) in of_run.iter().enumerate() {
+            for (index, &(run, RunBlock { block, held })) in of_run.iter().enumerate() {
                 let (end, first) = (start + block.size as usize, entries.len());
-                self.runs[run].files.verify(&block, &bytes[start..end])?;
+                if held.is_none() {
+                    self.runs[run].files.verify(block, &bytes[start..end])?;
+                }
                 let (positions, records) = (&self.positions[run], block.records as usize);
                 let bits = segment_bits(positions.len());
                 let tags = end - (records * bits).div_ceil(8);
                 let frames = Frames::new(bytes, start + block::HEADER..tags);
                 frames.map_into(entries, |record| Entry { word: record.word(depth), record });
-                if self.segments.len() > 1 {
+                if has_segments {
                     let tags = &bytes[tags..];
                     segments.resize(first + records, 0);
                     for (segment, bit) in
@@ -251,11 +290,12 @@ impl Merge {
                         *segment = positions[(word >> (bit % 8)) as usize & ((1 << bits) - 1)];
                     }
                 }
-                let own = (&entries[first..], segments.get(first..).unwrap_or_default());
+                let own =
+                    (&entries[first..], segments.get(first..).unwrap_or_default(), positions[0]);
                 let lower =
                     bounds.lower.as_ref().filter(|_| index == 0 && span.runs[run].is_carried);
                 let upper = bounds.upper.as_ref().filter(|upper| {
-                    index + 1 == of_run.len() && span.upper.divides(upper, run, &block)
+                    index + 1 == of_run.len() && span.upper.divides(upper, run, block)
                 });
                 let from = lower.map_or(0, |bound| span.lower.count_below(order, bound, run, own));
                 let to =
@@ -269,7 +309,7 @@ impl Merge {
                 start = end;
             }
         }
-        if self.segments.len() > 1 {
+        if has_segments {
             if let Some(origins) = origins {
                 origins.extend(
                     entries.iter().map(|entry| entry.record.frame()).zip(segments.iter().copied()),
@@ -283,17 +323,28 @@ impl Merge {
     /// Reads blocks one after the other.
     fn read<'a>(
         &self,
-        blocks: &[(usize, Block)],
+        blocks: &[(usize, &RunBlock)],
         buffer: &'a mut PagedVec<u8>,
     ) -> Result<&'a [u8]> {
-        let blocks: Vec<_> = blocks.iter().map(|&(_, block)| block).collect();
-        let needed = blocks.iter().map(|block| block.size as usize).sum::<usize>() + PADDING;
+        let size_of = |blocks: &[(usize, &RunBlock)]| {
+            blocks.iter().map(|(_, it)| it.block.size as usize).sum::<usize>()
+        };
+        let needed = size_of(blocks) + PADDING;
         if !(needed..4 * needed).contains(&buffer.len()) {
             *buffer = PagedVec::new_in(Pages);
             buffer.resize(needed + (needed / 8).min(1 << 20), 0);
         }
-        // All runs of a shuffle are in the same files.
-        self.runs.first().map_or(Ok(()), |run| run.files.read(&blocks, buffer))?;
+        let mut rest = &mut buffer[..];
+        for together in blocks.chunk_by(|(_, a), (_, b)| a.held.is_none() && b.held.is_none()) {
+            let out = rest.split_off_mut(..size_of(together)).expect("they were counted");
+            match together[0] {
+                (_, RunBlock { block, held: Some(held) }) => held.copy(block, out),
+                // All runs of a shuffle are in the same files.
+                (run, _) => self.runs[run]
+                    .files
+                    .read(&Vec::from_iter(together.iter().map(|(_, it)| it.block)), out)?,
+            }
+        }
         Ok(buffer)
     }
 }

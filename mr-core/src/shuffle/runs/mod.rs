@@ -4,6 +4,8 @@ mod codec;
 mod dictionary;
 mod files;
 mod index;
+mod live;
+mod mapped;
 mod merge;
 mod writer;
 
@@ -14,5 +16,8 @@ pub(super) use dictionary::{Dictionary, LONG_STRING};
 pub(crate) use files::Block;
 pub(crate) use files::SpillFiles;
 pub(super) use index::Run;
+pub(crate) use live::Supplier;
+pub(super) use live::{LiveRun, Stock};
+pub(crate) use mapped::MappedBatch;
 pub(super) use merge::{Merge, MergeSpan};
 pub(super) use writer::{RunWriter, WriteBuffers};

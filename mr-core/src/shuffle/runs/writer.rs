@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::codec::Compressor;
 use super::files::{Block, SpillFiles};
-use super::index::{Run, segment_bits};
+use super::index::{Run, indexed, segment_bits};
 use crate::runtime::Runtime;
 use crate::shuffle::entries::{Entry, Origins};
 use crate::shuffle::order::Order;
@@ -75,8 +75,7 @@ impl<'w> RunWriter<'w> {
         while let Some(&Entry { record: first, .. }) = entries.first() {
             let key = self.order.compared_part(first);
             longest_key = longest_key.max(key.len());
-            // A long key would make the index a large part of the spill.
-            let key = if key.len() <= (block_cost / 64).max(32) { key } else { &[] };
+            let key = indexed(key, block_cost);
             let segment = origins.segment_of(first) as u16;
             let mut count = 1;
             if first.frame().len() >= budget.write_size() {
@@ -133,7 +132,7 @@ impl<'w> RunWriter<'w> {
         counters.merge_passes = counters.merge_passes.max(merges + 1);
         let (files, segments) = (Arc::clone(self.files), self.segments);
         let block_cost = self.runtime.budget.block_cost();
-        Ok(Run { files, extents, pages, block_cost, segments, longest_key, merges })
+        Ok(Run { files, extents, pages, block_cost, segments, longest_key, merges, live: None })
     }
 
     /// Writes a block of these parts without copying them. Returns its sizes and its place.

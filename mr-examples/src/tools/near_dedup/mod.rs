@@ -20,7 +20,7 @@ mod tokens;
 use mr_core::cli::{JobArgs, TableArgs};
 use mr_core::input::{Comparison, KeyColumn};
 use mr_core::table::TableFormat;
-use mr_core::{Dataset, InputFormat, Job, Result, Writable};
+use mr_core::{Dataset, Error, ErrorKind, InputFormat, Job, Result, Writable};
 
 use self::components::Links;
 use self::documents::{Document, Documents, Numbering};
@@ -65,6 +65,12 @@ pub fn run(Args { text, threshold, tables }: Args) -> Result<()> {
     let common = tables.common();
     common.refuse_reducers("the parts follow the input")?;
     tables.require_directory("`_removed` is written beside the documents")?;
+    if tables.is_sorted() {
+        return Err(Error::new(
+            ErrorKind::Config,
+            "--sorted does not apply: documents have no key",
+        ));
+    }
     let (mut table, _) = super::dedup::open(&tables, std::slice::from_ref(&text))?;
     let output = tables.output(&mut table, &tables.output_options())?;
     let writer = tables.writer(&[&table], output)?;

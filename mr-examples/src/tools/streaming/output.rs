@@ -139,6 +139,10 @@ impl PieceWriter for LazyPart {
         self.file.as_mut().map_or(Ok(()), |file| file.write(piece))
     }
 
+    fn settle(&mut self) -> Result<usize> {
+        self.file.as_mut().map_or(Ok(0), |file| file.settle())
+    }
+
     fn close(self: Box<Self>) -> Result<()> {
         self.file.map_or(Ok(()), PieceWriter::close)
     }

@@ -26,7 +26,7 @@ pub struct ParquetBatch {
 impl ParquetBatch {
     /// Each row, after its number in the file, counted from 1.
     #[inline]
-    pub(super) fn rows(&self) -> impl Iterator<Item = (u64, TableRow<'_>)> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (u64, TableRow<'_>)> {
         let bytes = &self.bytes[..];
         let rows = self.starts.array_windows().map(|&[start, end]| &bytes[start..end]);
         (self.first_row + 1..).zip(rows.map(TableRow::from_bytes))

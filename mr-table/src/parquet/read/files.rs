@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{panic, thread};
 
@@ -19,6 +19,7 @@ use crate::table::Column;
 const MAX_READERS: usize = 8;
 const LEAST_FILES_A_READER: usize = 16;
 
+#[derive(Clone)]
 pub struct Files {
     pub sources: Vec<Arc<Source>>,
     footers: HashMap<PathBuf, Arc<Footer>>,
@@ -93,6 +94,11 @@ impl Files {
     pub fn footer(&self, source: &Source) -> Result<&Arc<Footer>> {
         let stranger = || Error::new(ErrorKind::Config, "this is not a file of the input");
         self.footers.get(source.path()).ok_or_else(|| in_file(source, stranger()))
+    }
+
+    /// That of one of its files.
+    pub fn footer_mut(&mut self, path: &Path) -> &mut Footer {
+        Arc::make_mut(self.footers.get_mut(path).expect("it is a file of the input"))
     }
 
     /// Cuts a file between row groups.

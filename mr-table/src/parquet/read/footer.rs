@@ -33,6 +33,7 @@ pub struct FileSchema {
     pub stored: Vec<Stored>,
     pub descriptor: Arc<SchemaDescriptor>,
     pub is_from_spark: bool,
+    pub is_from_mr: bool,
     /// Whether its writer puts categories that are no strings into a dictionary in their order.
     pub keeps_order_of_numbers: bool,
 }
@@ -54,6 +55,10 @@ pub struct RowGroup {
     /// How many rows come before it in the file.
     pub first_row: u64,
     pub rows: u64,
+    /// The bytes of its pages.
+    pub size: u64,
+    /// The leaf by which it claims to be sorted first.
+    pub sorted_leaf: Option<u32>,
     /// Its part of the footer.
     pub metadata: Range<u64>,
 }
@@ -77,6 +82,7 @@ struct NotedSchema {
     /// Of each column and each of its parts.
     notes: Vec<Arc<Notes>>,
     is_from_spark: bool,
+    is_from_mr: bool,
     keeps_order_of_numbers: bool,
 }
 
@@ -99,6 +105,7 @@ impl SchemaCache {
             descriptor_address: Arc::as_ptr(&schema.descriptor).addr(),
             notes: Vec::new(),
             is_from_spark: schema.is_from_spark,
+            is_from_mr: schema.is_from_mr,
             keeps_order_of_numbers: schema.keeps_order_of_numbers,
         };
         add_notes(&schema.columns, &mut key.notes);
@@ -121,7 +128,8 @@ impl Footer {
         let mut schema = FileSchema::clone(&plain);
         let writer = field(WRITER).map(|part| bytes.get(part)).transpose()?.and_then(text);
         let is_from_fastparquet = writer.is_some_and(|name| name.starts_with("fastparquet"));
-        schema.keeps_order_of_numbers = is_from_fastparquet || writer == Some(CREATED_BY);
+        schema.is_from_mr = writer == Some(CREATED_BY);
+        schema.keeps_order_of_numbers = is_from_fastparquet || schema.is_from_mr;
         let mut ranges = Vec::new();
         if let Some(list) = field(KEY_VALUES) {
             let notes = key_values(bytes.get(list)?);
@@ -190,6 +198,7 @@ impl FileSchema {
             stored,
             descriptor,
             is_from_spark: false,
+            is_from_mr: false,
             keeps_order_of_numbers: false,
         })
     }
@@ -238,14 +247,16 @@ impl FileSchema {
             if rows == 0 {
                 continue;
             }
-            row_groups.push(RowGroup { start, first_row, rows, metadata });
-            first_row = first_row.checked_add(rows).ok_or_else(unreadable)?;
             let mut size = 0_u64;
             for (leaf, chunk) in decoded.columns().iter().enumerate() {
                 visit(leaf, chunk);
                 let range = check_chunk(chunk, rows, bytes.range.start)?;
                 size = size.saturating_add(range.end - range.start);
             }
+            let sorting = decoded.sorting_columns().and_then(|columns| columns.first());
+            let sorted_leaf = sorting.map(|column| column.column_idx as u32);
+            row_groups.push(RowGroup { start, first_row, rows, size, sorted_leaf, metadata });
+            first_row = first_row.checked_add(rows).ok_or_else(unreadable)?;
             // Every row group has a start of its own, by which a split finds it.
             start = start.saturating_add(size.max(1));
         }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! files, footer   the schema and the row groups of each file (footer_bytes, pandas_ranges, text_coding)
+//! raw             a row group as it is stored, to be copied
 //! unite           one table's columns from those of all files (survey, all_null, int96, categories)
 //! pages           a page, decompressed (page_header, page_stream, large_page)
 //! chunk           its levels and values, decoded a step at a time (encodings, cast, calendar)
@@ -33,6 +34,7 @@ mod page_stream;
 mod pages;
 mod pandas_ranges;
 mod range_index;
+mod raw;
 mod reader;
 mod step;
 mod survey;
@@ -45,6 +47,8 @@ pub use batch::ParquetBatch;
 pub use cells::CellBatch;
 pub use column::{ChunkProfile, PageStart, StoredRowGroup};
 pub use derived::ParquetInput;
+pub use raw::RawRowGroup;
+pub(super) use raw::{page_index_of, pages_of};
 pub use reader::ParquetReader;
 pub use step::{Step, StepValues, StoredCells};
 pub use table::ParquetTableInput;

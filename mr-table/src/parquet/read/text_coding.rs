@@ -49,7 +49,7 @@ impl Seen {
 }
 
 /// What was seen of each column of text in all files, by its folded name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TextCodings(HashMap<String, Seen>);
 
 impl TextCodings {

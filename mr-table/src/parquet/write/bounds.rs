@@ -58,15 +58,19 @@ fn extend_bytes(
         }
     }
     for value in [least.1, most.1].into_iter().flatten() {
-        // One byte more tells that it was cut.
-        let value = &value[..value.len().min(MAX_LEN + 1)];
-        let (min, max) = bounds.get_or_insert_with(|| (value.into(), value.into()));
-        let ours = (head(value, value.len()), value);
-        if ours < (head(min, min.len()), min) {
-            value.clone_into(min);
-        } else if ours > (head(max, max.len()), max) {
-            value.clone_into(max);
-        }
+        extend_by(bounds, flip, value);
+    }
+}
+
+fn extend_by(bounds: &mut Option<(Vec<u8>, Vec<u8>)>, flip: u8, value: &[u8]) {
+    let head = |bytes: &[u8]| head(bytes, bytes.len()) ^ u128::from(flip) << 120;
+    // One byte more tells that it was cut.
+    let value = &value[..value.len().min(MAX_LEN + 1)];
+    let (min, max) = bounds.get_or_insert_with(|| (value.into(), value.into()));
+    if (head(value), value) < (head(min), min) {
+        value.clone_into(min);
+    } else if (head(value), value) > (head(max), max) {
+        value.clone_into(max);
     }
 }
 
@@ -128,6 +132,13 @@ impl Bounds {
                 }
             }
             (Bounds::Bytes(bounds, flip), _) => extend_bytes(bounds, *flip, plain, width),
+        }
+    }
+
+    /// Takes in one value that is no number.
+    pub fn add_bytes(&mut self, value: &[u8]) {
+        if let Bounds::Bytes(bounds, flip) = self {
+            extend_by(bounds, *flip, value);
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mr_io::Result;
 use mr_io::codec::Codec;
-use parquet::basic::{Encoding, PageType};
+use parquet::basic::{CompressionCodec, Encoding, PageType};
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder, PageEncodingStats};
 use parquet::schema::types::ColumnDescPtr;
 
@@ -13,11 +13,13 @@ use super::bounds::Bounds;
 use super::categories::CategoryCoder;
 use super::delta;
 use super::dictionary::{Dictionary, MAX_DICTIONARY_SIZE};
+use super::page_bounds::page_bounds;
 use super::pages::{PageRoom, Pages};
 use super::ranks::Ranks;
 use super::values::{Cells, ColumnValues, Decoded, Levels};
 use crate::parquet::buffer::{Buffer, copy_short};
 use crate::parquet::codec::Compressor;
+use crate::parquet::page_index::PageIndex;
 use crate::parquet::plain::PREFIX;
 use crate::parquet::rle;
 use crate::parquet::word::{NumberKind, Word};
@@ -29,21 +31,32 @@ pub struct Chunk {
     /// The bytes of its dictionary page, which comes first, and of all pages.
     pub(super) dictionary_len: usize,
     pub(super) len: usize,
+    pub(super) index: Option<PageIndex>,
 }
 
 /// Encodes one chunk after another, and keeps its buffers between them.
 pub struct ChunkWriter {
     allows_delta: bool,
+    /// The leaves that the file is sorted by. With any, all chunks get a page index.
+    sorted_by: Vec<ColumnDescPtr>,
     room: PageRoom,
     dictionary: Dictionary,
     ranks: Ranks,
 }
 
 impl ChunkWriter {
-    pub(super) fn new(codec: Option<Codec>, allows_delta: bool) -> Result<Self> {
+    pub(super) fn new(
+        codec: Option<Codec>,
+        allows_delta: bool,
+        sorted_by: Vec<ColumnDescPtr>,
+    ) -> Result<Self> {
         let (room, dictionary, ranks) =
             (PageRoom::new(Compressor::new(codec)?), Dictionary::default(), Ranks::default());
-        Ok(ChunkWriter { allows_delta, room, dictionary, ranks })
+        Ok(ChunkWriter { allows_delta, sorted_by, room, dictionary, ranks })
+    }
+
+    pub(super) fn codec(&self) -> CompressionCodec {
+        self.room.compressor.codec()
     }
 
     /// Appends the pages of `leaf` to `out`. They depend on its levels and cells alone.
@@ -55,7 +68,7 @@ impl ChunkWriter {
         values: ColumnValues<T, impl Cells>,
         out: &mut Vec<u8>,
     ) -> Result<Chunk> {
-        let (ty, codec) = (&leaf.ty, self.room.compressor.codec());
+        let (ty, codec) = (&leaf.ty, self.codec());
         self.dictionary.wanted = leaf.notes.text_coding.filter(|_| *ty == Type::Text);
         let mut chunk = OpenChunk {
             ty,
@@ -65,6 +78,7 @@ impl ChunkWriter {
             dictionary: &mut self.dictionary,
             ranks: &mut self.ranks,
         };
+        chunk.pages.is_indexed = !self.sorted_by.is_empty();
         let count = match values {
             ColumnValues::Numbers { offsets: words, .. }
             | ColumnValues::Codes { codes: words, .. } => words.len(),
@@ -95,7 +109,14 @@ impl ChunkWriter {
                 pages(PageType::DATA_PAGE, Encoding::RLE_DICTIONARY, written.data_pages as i32),
             ]);
         }
-        Ok(Chunk { metadata, dictionary_len: written.dictionary_len, len: written.len })
+        let index = (!self.sorted_by.is_empty()).then(|| {
+            let is_key = self.sorted_by.iter().any(|key| Arc::ptr_eq(key, descriptor));
+            let bounds = is_key
+                .then(|| page_bounds((ty, descriptor.physical_type()), &values, &written.listed));
+            let locations = written.listed.iter().map(|page| page.location).collect();
+            PageIndex { locations, bounds: bounds.unwrap_or_default() }
+        });
+        Ok(Chunk { metadata, dictionary_len: written.dictionary_len, len: written.len, index })
     }
 }
 

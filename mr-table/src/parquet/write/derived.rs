@@ -108,6 +108,10 @@ impl<K: for<'a> Columnar<'a>, V: for<'a> Columnar<'a>> PieceFormat<K, V> for Par
     }
 
     fn open_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>> {
-        self.clone().table(&*self.schema::<K, V>()?).create_part(task)
+        let mut by = Vec::new();
+        if let Some(order) = task.key_order() {
+            K::At::add_order(order, 0, &mut by);
+        }
+        self.clone().table(&*self.schema::<K, V>()?).sorted_by(&by).create_part(task)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mr_io::codec::Codec;
 use mr_io::{Error, ErrorKind, Result};
+use parquet::file::metadata::SortingColumn;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::chunk::{Chunk, ChunkWriter};
@@ -23,7 +24,9 @@ pub struct Encoder {
     pub(super) columns: Vec<(usize, Node)>,
     pub(super) leaves: Vec<Column>,
     codec: Option<Codec>,
-    allows_delta: bool,
+    pub(super) allows_delta: bool,
+    /// What the file says of its order.
+    pub(super) sorting: Vec<SortingColumn>,
 }
 
 impl Encoder {
@@ -41,8 +44,15 @@ impl Encoder {
         let mut leaves = Vec::new();
         let node = |&index: &usize| (index, Node::new(&schema.columns()[index], 0, 0, &mut leaves));
         let columns = columns.iter().map(node).collect();
-        let encoder =
-            Encoder { descriptor, schema: schema.clone(), columns, leaves, codec, allows_delta };
+        let encoder = Encoder {
+            descriptor,
+            schema: schema.clone(),
+            columns,
+            leaves,
+            codec,
+            allows_delta,
+            sorting: Vec::new(),
+        };
         encoder.chunk_writer().map(|_| encoder)
     }
 
@@ -53,7 +63,9 @@ impl Encoder {
 
     /// What one thread needs to encode.
     pub fn chunk_writer(&self) -> Result<ChunkWriter> {
-        ChunkWriter::new(self.codec, self.allows_delta)
+        let sorted_by =
+            self.sorting.iter().map(|it| self.descriptor.column(it.column_idx as usize));
+        ChunkWriter::new(self.codec, self.allows_delta, sorted_by.collect())
     }
 
     /// Appends the pages of a row group's column at `position` to `out`, with a chunk for each leaf.

@@ -8,11 +8,13 @@ use parquet::file::metadata::{ColumnChunkMetaData, KeyValue, RowGroupMetaData, S
 use parquet::schema::types::SchemaDescriptor;
 
 use super::chunk::Chunk;
+use super::copy::Copies;
 use super::encoder::Encoder;
 use super::footer::FooterWriter;
 use super::refused;
 use super::row_group::{self, RowGroup, Spares};
 use crate::parquet::MAGIC;
+use crate::parquet::page_index::PageIndex;
 use crate::table::Schema;
 
 pub struct FileWriter {
@@ -20,22 +22,17 @@ pub struct FileWriter {
     queue: BlockQueue<RowGroup>,
     file: RowGroupWriter,
     spares: Arc<Spares>,
-}
-
-/// What a file says of itself, beside its schema.
-pub struct Notes {
-    pub sorting: Vec<SortingColumn>,
-    pub key_values: Vec<KeyValue>,
+    copies: Option<Arc<Copies>>,
 }
 
 /// Writes the columns of one row group after another.
 pub struct RowGroupWriter {
-    out: OutputFile,
-    descriptor: Arc<SchemaDescriptor>,
+    pub(super) out: OutputFile,
+    pub(super) descriptor: Arc<SchemaDescriptor>,
     sorting: Vec<SortingColumn>,
     len: usize,
     /// Those of the open row group.
-    chunks: Vec<ColumnChunkMetaData>,
+    chunks: Vec<(ColumnChunkMetaData, Option<PageIndex>)>,
     footer: FooterWriter,
 }
 
@@ -44,6 +41,7 @@ impl FileWriter {
         file: RowGroupWriter,
         encoder: Encoder,
         row_group_size: usize,
+        copies: Option<Arc<Copies>>,
         task: &TaskOutput,
     ) -> Self {
         let (schema, size) = (encoder.schema.clone(), BlockSize::Records(row_group_size));
@@ -53,7 +51,7 @@ impl FileWriter {
         let queue = BlockQueue::new(size, task.threads(), encode)
             .counting_long_records()
             .keeping_buffers(task.keeps_buffers());
-        FileWriter { schema, queue, file, spares }
+        FileWriter { schema, queue, file, spares, copies }
     }
 }
 
@@ -72,6 +70,15 @@ impl PieceWriter for FileWriter {
         self.queue.push(piece, |group| self.file.write(group, &self.spares))
     }
 
+    fn settle(&mut self) -> Result<usize> {
+        self.queue.settle(|group| self.file.write(group, &self.spares))
+    }
+
+    fn insert(&mut self, index: usize) -> Result<()> {
+        self.queue.finish(|group| self.file.write(group, &self.spares))?;
+        self.file.copy(&self.copies.as_ref().expect("they are its inserts").groups[index].1)
+    }
+
     fn close(mut self: Box<Self>) -> Result<()> {
         self.queue.finish(|group| self.file.write(group, &self.spares))?;
         self.file.close()
@@ -83,17 +90,17 @@ impl RowGroupWriter {
         task: &TaskOutput,
         name: &str,
         encoder: &Encoder,
-        notes: Notes,
+        notes: Vec<KeyValue>,
     ) -> Result<Self> {
         let mut out = task.create(name)?;
         out.append(MAGIC)?;
         Ok(RowGroupWriter {
             out,
             descriptor: Arc::clone(&encoder.descriptor),
-            sorting: notes.sorting,
+            sorting: encoder.sorting.clone(),
             len: MAGIC.len(),
             chunks: Vec::new(),
-            footer: FooterWriter::new(&encoder.descriptor, notes.key_values, task.temp_dir())?,
+            footer: FooterWriter::new(&encoder.descriptor, notes, task.temp_dir())?,
         })
     }
 
@@ -106,11 +113,11 @@ impl RowGroupWriter {
     /// Adds the next chunks of the open row group, whose pages these are.
     pub fn append(&mut self, chunks: Vec<Chunk>, pages: &[u8]) -> Result<()> {
         self.chunks.reserve_exact(self.descriptor.num_columns() - self.chunks.len());
-        for Chunk { metadata, dictionary_len, len } in chunks {
+        for Chunk { metadata, dictionary_len, len, index } in chunks {
             let metadata = metadata
                 .set_dictionary_page_offset((dictionary_len > 0).then_some(self.len as i64))
                 .set_data_page_offset((self.len + dictionary_len) as i64);
-            self.chunks.push(metadata.build().map_err(refused)?);
+            self.chunks.push((metadata.build().map_err(refused)?, index));
             self.len += len;
         }
         self.out.append(pages)
@@ -118,7 +125,8 @@ impl RowGroupWriter {
 
     /// Ends a row group that has all of its chunks.
     pub fn end_row_group(&mut self, rows: usize) -> Result<()> {
-        let chunks = std::mem::take(&mut self.chunks);
+        let (chunks, indexes): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.chunks).into_iter().unzip();
         let start =
             self.len as i64 - chunks.iter().map(|chunk| chunk.compressed_size()).sum::<i64>();
         let metadata = RowGroupMetaData::builder(Arc::clone(&self.descriptor))
@@ -128,12 +136,12 @@ impl RowGroupWriter {
             .set_sorting_columns(Some(self.sorting.clone()).filter(|it| !it.is_empty()))
             .set_file_offset(start)
             .build();
-        self.footer.add(metadata.map_err(refused)?)
+        self.footer.add(metadata.map_err(refused)?, indexes)
     }
 
     /// Writes the footer.
     pub fn close(mut self) -> Result<()> {
-        self.footer.finish(&mut self.out)?;
+        self.footer.finish(self.len, &mut self.out)?;
         self.out.finish()
     }
 }

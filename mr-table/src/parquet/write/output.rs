@@ -1,18 +1,19 @@
 //! The settings of Parquet output, and its format for rows of any columns.
 
 use std::any::TypeId;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use mr_io::codec::Codec;
-use mr_io::output::{Piece, PieceBuffer, PieceFormat, PieceWriter, TaskOutput};
+use mr_io::output::{Inserts, Piece, PieceBuffer, PieceFormat, PieceWriter, TaskOutput};
 use mr_io::{Error, ErrorKind, OutputFormat, RecordWriter, Result, Writable};
 use parquet::file::metadata::{KeyValue, SortingColumn};
 
+use super::copy::Copies;
 use super::encoder::Encoder;
-use super::file::{FileWriter, Notes, RowGroupWriter, find_ends};
+use super::file::{FileWriter, RowGroupWriter, find_ends};
 use crate::parquet::notes;
-use crate::table::categories::CategoryOrder;
-use crate::table::{Column, Schema, SortColumn, TableRow, Type};
+use crate::parquet::order::{SortOrder, has_parquets_order};
+use crate::table::{Schema, SortColumn, TableRow, Type};
 
 const DEFAULT_ROW_GROUP_SIZE: usize = 16 << 20;
 /// More leaf columns than this take so much memory themselves that row groups give way.
@@ -102,10 +103,12 @@ impl ParquetOutput {
             schema: schema.clone(),
             columns,
             sorted_by: Vec::new(),
+            order: None,
+            copies: None,
         }
     }
 
-    fn row_group_size_for(&self, leaves: usize) -> usize {
+    fn row_group_size_with(&self, leaves: usize) -> usize {
         let share = if leaves > MANY_LEAVES { 2 } else { 1 };
         self.row_group_size.unwrap_or(DEFAULT_ROW_GROUP_SIZE / share)
     }
@@ -113,7 +116,7 @@ impl ParquetOutput {
     /// What a thread needs to write so many leaf columns.
     pub(super) fn memory(&self, leaves: usize) -> usize {
         // One block as it turns from rows into columns and then pages, and a share of two that wait.
-        let size = self.row_group_size_for(leaves).min(MAX_ROW_GROUP_SIZE);
+        let size = self.row_group_size_with(leaves).min(MAX_ROW_GROUP_SIZE);
         2 * size + size / 2 + self.codec.map_or(0, Codec::working_memory) + leaves * LEAF_MEMORY
     }
 }
@@ -133,6 +136,9 @@ pub struct ParquetTableOutput {
     /// Those that are written.
     columns: Vec<usize>,
     sorted_by: Vec<SortColumn>,
+    /// The same, if those are the whole key of its job.
+    pub(crate) order: Option<SortOrder>,
+    pub(crate) copies: Option<Arc<Copies>>,
 }
 
 impl ParquetTableOutput {
@@ -144,7 +150,7 @@ impl ParquetTableOutput {
     }
 
     /// Tells readers that the rows of each file are in this order, which is not checked. A column
-    /// that is left out must have one value in each file.
+    /// that is left out must have one value in each file. The file gets a page index and checksums.
     #[must_use]
     pub fn sorted_by(self, columns: &[SortColumn]) -> Self {
         ParquetTableOutput { sorted_by: columns.to_vec(), ..self }
@@ -155,7 +161,8 @@ impl ParquetTableOutput {
     pub fn create(&self, task: &TaskOutput, name: &str) -> Result<Box<dyn PieceWriter>> {
         let encoder = self.encoder()?;
         let file = self.open_file(task, name, &encoder)?;
-        Ok(Box::new(FileWriter::new(file, encoder, self.row_group_size(), task)))
+        let size = self.row_group_size_for(task.max_file_size());
+        Ok(Box::new(FileWriter::new(file, encoder, size, self.copies.clone(), task)))
     }
 
     /// The columns of its rows.
@@ -165,7 +172,26 @@ impl ParquetTableOutput {
 
     /// The bytes of rows at which a row group ends.
     pub fn row_group_size(&self) -> usize {
-        self.settings.row_group_size_for(self.leaves())
+        self.settings.row_group_size_with(self.leaves())
+    }
+
+    /// The same in a file that ends near some size, and so must have several.
+    #[doc(hidden)]
+    pub fn row_group_size_for(&self, max_file_size: Option<u64>) -> usize {
+        const LEAST_ROW_GROUPS: u64 = 8;
+        let most = max_file_size.map_or(u64::MAX, |size| size.div_ceil(LEAST_ROW_GROUPS));
+        most.min(self.row_group_size() as u64) as usize
+    }
+
+    /// That of its rows, if it follows from their cells.
+    #[doc(hidden)]
+    pub fn order(&self) -> Option<&SortOrder> {
+        self.order.as_ref()
+    }
+
+    #[doc(hidden)]
+    pub fn copies(&self) -> Option<&Copies> {
+        self.copies.as_deref()
     }
 
     fn leaves(&self) -> usize {
@@ -178,7 +204,9 @@ impl ParquetTableOutput {
         if self.row_group_size() > MAX_ROW_GROUP_SIZE {
             return Err(Error::new(ErrorKind::Config, "a row group's size is over 512 MiB"));
         }
-        Encoder::new(&self.schema, &self.columns, codec, allows_delta)
+        let mut encoder = Encoder::new(&self.schema, &self.columns, codec, allows_delta)?;
+        encoder.sorting = self.sorting(&encoder);
+        Ok(encoder)
     }
 
     /// Starts the task's part, for columns that are encoded already.
@@ -200,8 +228,7 @@ impl ParquetTableOutput {
         let key_values = notes::write(&columns, &left_out, self.schema.metadata())?;
         let key_values =
             key_values.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect();
-        let notes = Notes { sorting: self.sorting(encoder), key_values };
-        RowGroupWriter::new(task, name, encoder, notes)
+        RowGroupWriter::new(task, name, encoder, key_values)
     }
 
     /// The first sort columns, as far as their order is Parquet's too.
@@ -221,19 +248,6 @@ impl ParquetTableOutput {
 
     pub(super) fn create_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>> {
         self.create(task, &part_name(task))
-    }
-}
-
-/// Whether the order of a key on `column` is the one that Parquet defines for its type.
-fn has_parquets_order(column: &Column) -> bool {
-    match column.ty {
-        // Parquet gives NaN no place, and readers differ on whether the two zeros are equal.
-        Type::F16 | Type::F32 | Type::F64 => false,
-        // Text with no type may be sorted as numbers or times.
-        Type::Untyped => false,
-        Type::Json | Type::Interval | Type::Int96 => false,
-        Type::Geometry { .. } | Type::Geography { .. } => false,
-        _ => column.ty.children().is_empty() && column.category_order() != CategoryOrder::Ordered,
     }
 }
 
@@ -279,5 +293,9 @@ impl<K: Writable> PieceFormat<K, TableRow<'static>> for ParquetTableOutput {
 
     fn open_part(&self, task: &TaskOutput) -> Result<Box<dyn PieceWriter>> {
         self.create_part(task)
+    }
+
+    fn inserts(&self) -> Option<&dyn Inserts> {
+        self.copies().map(|copies| copies as _)
     }
 }

@@ -9,6 +9,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::values::Levels;
 use crate::parquet::buffer::Buffer;
 use crate::parquet::codec::Compressor;
+use crate::parquet::page_index::PageLocation;
 use crate::parquet::rle;
 use crate::parquet::thrift::{self, field_header};
 
@@ -44,7 +45,16 @@ pub struct Pages<'p> {
     out: &'p mut Vec<u8>,
     /// Its PLAIN values are integers of eight bytes that seldom differ in their upper four.
     pub has_close_integers: bool,
+    /// Its pages get checksums, and are [listed](Written::listed).
+    pub is_indexed: bool,
     pub written: Written,
+}
+
+pub struct DataPage {
+    pub location: PageLocation,
+    pub entries: usize,
+    /// Those among the chunk's values that it has.
+    pub values: Range<usize>,
 }
 
 /// What a chunk's metadata says of its pages.
@@ -54,6 +64,7 @@ pub struct Written {
     pub data_pages: usize,
     pub len: usize,
     pub uncompressed_len: usize,
+    pub listed: Vec<DataPage>,
 }
 
 impl<'p> Pages<'p> {
@@ -64,9 +75,15 @@ impl<'p> Pages<'p> {
         out: &'p mut Vec<u8>,
     ) -> Self {
         let encodings = EncodingMask::new_from_encodings([Encoding::RLE].iter());
-        let written =
-            Written { encodings, dictionary_len: 0, data_pages: 0, len: 0, uncompressed_len: 0 };
-        Pages { column, levels, room, out, has_close_integers: false, written }
+        let written = Written {
+            encodings,
+            dictionary_len: 0,
+            data_pages: 0,
+            len: 0,
+            uncompressed_len: 0,
+            listed: Vec::new(),
+        };
+        Pages { column, levels, room, out, has_close_integers: false, is_indexed: false, written }
     }
 
     pub fn is_compressed(&self) -> bool {
@@ -97,7 +114,7 @@ impl<'p> Pages<'p> {
         let entries = self.levels.defs.len().max(count);
         let pages = size(0..count) / PAGE_SIZE + 1;
         let step = (entries / pages / STEPS_A_PAGE).clamp(1, MAX_ENTRIES / STEPS_A_PAGE);
-        let (mut first_entry, mut first_value) = (0, 0);
+        let (mut first_entry, mut first_value, mut first_row) = (0, 0, 0);
         while first_entry < entries {
             let (mut end_entry, mut end_value, mut bytes) = (first_entry, first_value, 0);
             while end_entry < entries && bytes < PAGE_SIZE && end_entry - first_entry < MAX_ENTRIES
@@ -111,7 +128,19 @@ impl<'p> Pages<'p> {
             self.append_levels(first_entry..end_entry, end_value - first_value);
             let levels_len = self.room.page.len();
             let encoding = fill(first_value..end_value, &mut self.room.page);
-            self.write_page(DATA_PAGE, end_entry - first_entry, encoding, levels_len)?;
+            let (offset, entries) = (self.written.len as i64, end_entry - first_entry);
+            self.write_page(DATA_PAGE, entries, encoding, levels_len)?;
+            if self.is_indexed {
+                let location =
+                    PageLocation { offset, len: self.written.len as i64 - offset, first_row };
+                self.written.listed.push(DataPage {
+                    location,
+                    entries,
+                    values: first_value..end_value,
+                });
+                let reps = self.levels.reps.get(first_entry..end_entry);
+                first_row += reps.map_or(entries, |reps| rle::count_of(0, reps)) as i64;
+            }
             self.written.data_pages += 1;
             (first_entry, first_value) = (end_entry, end_value);
         }
@@ -165,13 +194,21 @@ impl<'p> Pages<'p> {
 
         let start = self.out.len();
         append_fields(&[kind, page.len(), body.len()], self.out);
+        if self.is_indexed {
+            let mut checksum = flate2::Crc::new();
+            checksum.update(body);
+            self.out.push(field_header(1, thrift::I32));
+            let number = thrift::zigzag(checksum.sum().cast_signed().into());
+            thrift::write_varint(number, |byte| self.out.push(byte));
+        }
+        let skipped = u8::from(!self.is_indexed);
         // Parquet's numbers for the encodings are those of the crate's enum.
         let (encoding_id, rle_id) = (encoding as usize, Encoding::RLE as usize);
         if kind == DATA_PAGE {
-            self.out.push(field_header(2, thrift::STRUCT));
+            self.out.push(field_header(1 + skipped, thrift::STRUCT));
             append_fields(&[entries, encoding_id, rle_id, rle_id], self.out);
         } else {
-            self.out.push(field_header(4, thrift::STRUCT));
+            self.out.push(field_header(3 + skipped, thrift::STRUCT));
             append_fields(&[entries, encoding_id], self.out);
         }
         self.out.extend([thrift::STOP; 2]);

@@ -1,10 +1,11 @@
 //! `Option`, lists and tuples as cells.
 
 use mr_io::internal::for_each_tuple;
+use mr_io::key::FieldOrder;
 use mr_io::{BoxError, Result};
 
 use super::{FromCell, Matcher, ToCell, column_of, nested_cells, write_nested};
-use crate::table::{Cell, Column, RowBuilder, Type};
+use crate::table::{Cell, Column, RowBuilder, SortColumn, Type};
 
 impl<'a, T: FromCell<'a>> FromCell<'a> for Option<T> {
     const IS_OPTIONAL: bool = true;
@@ -124,6 +125,19 @@ macro_rules! tuple {
 
             fn add_columns(name: &str, columns: &mut Vec<Column>) {
                 $($T::add_columns(&format!("{name}_{}", $index), columns);)*
+            }
+
+            #[allow(unused_mut, reason = "`()` has no elements")]
+            fn add_order(order: &FieldOrder, first: usize, out: &mut Vec<SortColumn>) -> bool {
+                let FieldOrder::Fields(fields) = order else { return false };
+                let mut before = Vec::<Column>::new();
+                $(
+                    if !$T::add_order(&fields[$index].1, first + before.len(), out) {
+                        return false;
+                    }
+                    $T::add_columns("", &mut before);
+                )*
+                true
             }
 
             #[inline(always)]

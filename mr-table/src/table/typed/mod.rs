@@ -8,10 +8,11 @@ pub(crate) mod scalar;
 pub(crate) use matcher::Absences;
 pub use matcher::Matcher;
 
+use mr_io::key::FieldOrder;
 use mr_io::{BoxError, Error, ErrorKind, Result};
 
 use super::nested::write_part;
-use super::{Cell, Column, RowBuilder, Type};
+use super::{Cell, Column, RowBuilder, SortColumn, Type};
 
 type FromBytes<T> = fn(&[u8]) -> Vec<T>;
 type AsBytes<T> = fn(&[T]) -> &[u8];
@@ -131,6 +132,30 @@ pub trait ToCell: Sized {
     #[doc(hidden)]
     fn add_columns(name: &str, columns: &mut Vec<Column>) {
         columns.push(column_of::<Self>(name));
+    }
+
+    /// Whether those are one for each of its fields.
+    #[doc(hidden)]
+    const HAS_FIELD_COLUMNS: bool = false;
+
+    /// Adds those of them, counted from `first`, that give a key's `order`. Says whether that was
+    /// all of the order.
+    #[doc(hidden)]
+    fn add_order(order: &FieldOrder, first: usize, out: &mut Vec<SortColumn>) -> bool {
+        let mut add = |index: usize, order: &FieldOrder| {
+            let is_value = matches!(order, FieldOrder::Ascending | FieldOrder::Descending);
+            out.extend(
+                is_value
+                    .then_some(SortColumn { index, descending: *order == FieldOrder::Descending }),
+            );
+            is_value
+        };
+        match order {
+            FieldOrder::Fields(fields) if Self::HAS_FIELD_COLUMNS => {
+                fields.iter().all(|(field, order)| add(first + field, order))
+            }
+            _ => add(first, order),
+        }
     }
 
     /// Adds a cell for each of those columns.
