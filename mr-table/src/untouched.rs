@@ -1,8 +1,9 @@
 //! Finds the row groups that a sort or a deduplication would write as they are.
 //!
-//! A first survey reads the keys of those that could be copied, and gives the ends of each that is
-//! in order. A second reads the keys of all others, and tells which of those they fall into. Both go
-//! by the data alone, so that the same row groups are copied for any threads and memory.
+//! Three surveys read keys alone. The first samples the smallest files, so that the second can give up
+//! early where changes are all over. That reads those that could be copied, and gives the ends of each
+//! that is in order. The third reads all others, and tells which of those they fall into. All go by
+//! the data alone, so that the same row groups are copied for any threads and memory.
 
 use std::any::Any;
 use std::cmp::Ordering;
@@ -22,7 +23,12 @@ use crate::table::{Schema, TableRow};
 /// The ends of all row groups are held, so one with longer keys is not copied.
 const MAX_KEY: usize = 1 << 10;
 
-/// The number of a row group in the input. From the first survey, with its first key and its last.
+/// The sample has so many keys, from at most so many rows, of each of so many row groups.
+const SAMPLE: u64 = 1 << 10;
+const SAMPLED_ROWS: u64 = 256 << 10;
+const SAMPLED_GROUPS: usize = 4;
+
+/// The number of a row group in the input. A survey may add a key of it, or its first and its last.
 pub type Finding = (u64, (SortCells, SortCells));
 
 /// An input whose records are [`Finding`]s. Each row group that it reads is a task.
@@ -41,8 +47,21 @@ pub struct Survey {
     least_size: usize,
     /// The row groups to read, by the address of their file and their start there.
     due: HashMap<usize, Vec<(u64, usize)>>,
-    /// `None` in the first survey. In the second they are in order, and none overlaps another.
-    candidates: Option<Vec<Candidate>>,
+    /// Whether each row group claims to be in order, and is not too large.
+    hopefuls: Vec<bool>,
+    stage: Stage,
+}
+
+enum Stage {
+    Sample,
+    /// The keys are in order, each with the number of its row group.
+    Ends {
+        sample: Vec<(SortCells, usize)>,
+    },
+    /// The candidates are in order, and none overlaps another.
+    Touches {
+        candidates: Vec<Candidate>,
+    },
 }
 
 struct Candidate {
@@ -81,14 +100,73 @@ impl Survey {
             encoder: file.encoder().ok()?,
             least_size: file.row_group_size_for(max_file_size) / 2,
             due: HashMap::new(),
-            candidates: None,
+            hopefuls: Vec::new(),
+            stage: Stage::Sample,
         };
         let name = survey.deciding.columns()[0].name.clone();
-        survey.read_only(|_, group| {
+        let is_hopeful = |group: &RawRowGroup| {
             (is_declared_sorted || group.claims_order_by(&name))
                 && max_file_size.is_none_or(|size| group.split().length <= size / 4)
-        });
-        (!survey.due.is_empty()).then_some(survey)
+        };
+        survey.hopefuls = survey.groups.iter().map(is_hopeful).collect();
+        survey.start_sample();
+        survey.hopefuls.contains(&true).then_some(survey)
+    }
+
+    /// Has it read row groups of the smallest files. The largest is what changes go into.
+    fn start_sample(&mut self) {
+        let mut numbers: Vec<_> = (0..self.groups.len()).collect();
+        numbers.sort_by_key(|&number| self.groups[number].source.size());
+        let largest = numbers.last().map(|&number| self.file_of(number));
+        numbers.retain(|&number| Some(self.file_of(number)) != largest);
+        numbers.truncate(SAMPLED_GROUPS);
+        self.read_only(|number, _| numbers.contains(&number));
+    }
+
+    /// Some keys of a row group.
+    fn find_sample(&self, number: usize, limits: ReadLimits) -> Result<Vec<Finding>> {
+        let (step, mut rows) =
+            (self.groups[number].rows().clamp(1, SAMPLED_ROWS).div_ceil(SAMPLE), 0);
+        let mut sample = Vec::new();
+        self.for_each_batch(number, limits, |batch| {
+            for (_, row) in batch.rows() {
+                if rows % step == 0 && rows < SAMPLED_ROWS && row.bytes().len() <= MAX_KEY / 4 {
+                    sample.push((number as u64, (self.owned_key(row), SortCells::default())));
+                }
+                rows += 1;
+            }
+            rows < SAMPLED_ROWS
+        })?;
+        Ok(sample)
+    }
+
+    /// The survey of the ends, with the sample that was `found`.
+    pub fn after_sample(mut self, found: Vec<Finding>) -> Self {
+        let mut sample: Vec<_> =
+            found.into_iter().map(|(number, (key, _))| (key, number as usize)).collect();
+        sample.sort_by(|a, b| self.order.compare(cells_of(&a.0), cells_of(&b.0)));
+        let hopefuls = std::mem::take(&mut self.hopefuls);
+        self.read_only(|number, _| hopefuls[number]);
+        Survey { stage: Stage::Ends { sample }, ..self }
+    }
+
+    /// Whether a key of the sample that is not from the row group `number` lies between two of its rows.
+    fn has_sample_between(
+        &self,
+        sample: &[(SortCells, usize)],
+        number: usize,
+        first: &[u8],
+        last: &[u8],
+    ) -> bool {
+        let side = |key: &SortCells, row| {
+            self.order.compare(cells_of(key), self.key(TableRow::from_bytes(row)))
+        };
+        let after_first = &sample[sample.partition_point(|it| side(&it.0, first).is_le())..];
+        after_first.iter().take_while(|it| side(&it.0, last).is_lt()).any(|it| it.1 != number)
+    }
+
+    fn owned_key(&self, row: TableRow<'_>) -> SortCells {
+        self.key(row).map(|cell| cell.map(<[u8]>::to_vec)).collect()
     }
 
     fn read_only(&mut self, is_due: impl Fn(usize, &RawRowGroup) -> bool) {
@@ -98,8 +176,8 @@ impl Survey {
         }
     }
 
-    /// The second survey, from what the first `found`, unless no row group is left to copy.
-    pub fn next(mut self, found: Vec<Finding>) -> Option<Self> {
+    /// The last survey, with the ends that were `found`, unless no row group is left to copy.
+    pub fn after_ends(mut self, found: Vec<Finding>) -> Option<Self> {
         let candidate =
             |(number, (first, last))| Candidate { number: number as usize, first, last };
         let mut all: Vec<_> = found.into_iter().map(candidate).collect();
@@ -128,10 +206,10 @@ impl Survey {
         all.retain(|candidate| !overlapping.contains(&candidate.number));
         let numbers: BTreeSet<_> = all.iter().map(|candidate| candidate.number).collect();
         self.read_only(|number, _| !numbers.contains(&number));
-        (!all.is_empty()).then(|| Survey { candidates: Some(all), ..self })
+        (!all.is_empty()).then(|| Survey { stage: Stage::Touches { candidates: all }, ..self })
     }
 
-    /// Moves each row group that the second survey has not `found` touched from `input` to `output`.
+    /// Moves each row group that the last survey has not `found` touched from `input` to `output`.
     pub fn apply<const N: usize>(
         self,
         found: Vec<Finding>,
@@ -139,8 +217,8 @@ impl Survey {
         output: &mut TableOutput,
     ) {
         let touched: BTreeSet<_> = found.into_iter().map(|(number, _)| number as usize).collect();
-        let untouched =
-            self.candidates.into_iter().flatten().filter(|it| !touched.contains(&it.number));
+        let Stage::Touches { candidates } = self.stage else { unreachable!("it is the last") };
+        let untouched = candidates.into_iter().filter(|it| !touched.contains(&it.number));
         let groups: Vec<_> =
             untouched.map(|it| (it.first, self.groups[it.number].clone())).collect();
         if !groups.is_empty() {
@@ -205,7 +283,12 @@ impl Survey {
     }
 
     /// The ends of a row group whose rows would all be written, as they are and in their order.
-    fn find_ends(&self, number: usize, limits: ReadLimits) -> Result<Option<Finding>> {
+    fn find_ends(
+        &self,
+        sample: &[(SortCells, usize)],
+        number: usize,
+        limits: ReadLimits,
+    ) -> Result<Option<Finding>> {
         if !self.encoder.can_copy(&self.groups[number], self.least_size)? {
             return Ok(None);
         }
@@ -225,10 +308,9 @@ impl Survey {
                 }
             }
             last = previous.map_or_else(Vec::new, |row| row.bytes().to_vec());
-            true
+            last.is_empty() || !self.has_sample_between(sample, number, &first, &last)
         })?;
-        let cells =
-            |row| self.key(TableRow::from_bytes(row)).map(|it| it.map(<[u8]>::to_vec)).collect();
+        let cells = |row| self.owned_key(TableRow::from_bytes(row));
         let is_candidate = is_in_order && first.len().max(last.len()) <= MAX_KEY;
         Ok(is_candidate.then(|| (number as u64, (cells(&first), cells(&last)))))
     }
@@ -306,9 +388,10 @@ impl InputFormat for &Survey {
 
     fn fill(&self, reader: &mut Self::Reader, batch: &mut Vec<Finding>) -> Result<bool> {
         let Some((number, limits)) = reader.take() else { return Ok(false) };
-        *batch = match &self.candidates {
-            None => Vec::from_iter(self.find_ends(number, limits)?),
-            Some(candidates) => self.find_touched(candidates, number, limits)?,
+        *batch = match &self.stage {
+            Stage::Sample => self.find_sample(number, limits)?,
+            Stage::Ends { sample } => Vec::from_iter(self.find_ends(sample, number, limits)?),
+            Stage::Touches { candidates } => self.find_touched(candidates, number, limits)?,
         };
         Ok(true)
     }

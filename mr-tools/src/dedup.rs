@@ -7,7 +7,7 @@ use mr_core::input::{
 };
 use mr_core::output::TableOutputOptions;
 use mr_core::plan::{ColumnPlan, RowOrder};
-use mr_core::runner::{JobRunner, RowBytes, Runner, TableWriter};
+use mr_core::runner::{JobRunner, RowBytes, Runner, TableWriter, with_declared_order};
 use mr_core::table::TableFormat::JsonLines;
 use mr_core::{BoxError, Emitter, Group, Job, Report, Result, SortKey, Writable, hive};
 
@@ -79,30 +79,30 @@ pub fn run<R: Runner>(
     }
 
     let keys = input.key_printer(0);
-    let writer = writer.showing_keys(keys.clone());
-    let rows = runner
-        .job("dedup")
-        .map(Positioned::new(input)?, offer(has_flag))
-        .presorted_if(runner.reading().is_sorted)
-        .total_order();
-    let chosen = rows
-        .max_by(move |a, b| match prefers_latest {
-            true => (a.version, a.position).cmp(&(b.version, b.position)),
-            false => b.position.cmp(&a.position),
-        })
-        .commutative_merge();
-    if order == RowOrder::Key {
-        return writer.run(
-            chosen.reduce(|key, chosen, out| {
+    let writer = writer.showing_keys(keys.clone(), order);
+    with_declared_order(runner, &[&input], |is_sorted| {
+        let rows = runner
+            .job("dedup")
+            .map(Positioned::new(input.clone())?, offer(has_flag))
+            .presorted_if(is_sorted)
+            .total_order();
+        let chosen = rows
+            .max_by(move |a, b| match prefers_latest {
+                true => (a.version, a.position).cmp(&(b.version, b.position)),
+                false => b.position.cmp(&a.position),
+            })
+            .commutative_merge();
+        if order == RowOrder::Key {
+            return writer.run(chosen.reduce(|key, chosen, out| {
                 keep(&key, chosen, &keys, |_, row| writer.emit(row, out))
-            }),
-        );
-    }
-    let numbered = chosen.reduce(|key, chosen, out: &mut Emitter<u64, RowBytes>| {
-        keep(&key, chosen, &keys, |position, row| out.emit(position, row))
-    });
-    let kept = runner.store(numbered)?;
-    writer.run_numbered("dedup: input order", &kept)
+            }));
+        }
+        let numbered = chosen.reduce(|key, chosen, out: &mut Emitter<u64, RowBytes>| {
+            keep(&key, chosen, &keys, |position, row| out.emit(position, row))
+        });
+        let kept = runner.store(numbered)?;
+        writer.run_numbered("dedup: input order", &kept)
+    })
 }
 
 /// Rows that spell their key differently are not combined, so that the reducer meets them.

@@ -8,7 +8,7 @@ use mr_core::input::{
 };
 use mr_core::output::{JoinKind, TableJoin, TableOutputOptions};
 use mr_core::plan::{ColumnPlan, RowOrder};
-use mr_core::runner::{JobRunner, RowBytes, Runner, TableWriter};
+use mr_core::runner::{JobRunner, RowBytes, Runner, TableWriter, with_declared_order};
 use mr_core::writable::Reader;
 use mr_core::{
     BoxError, Emitter, ErrorKind, InputFormat, Job, Join, Ready, Report, Result, Side, Writable,
@@ -101,8 +101,22 @@ fn write<R: Runner>(
         return rights.join(runner, lefts, &join, &writer);
     }
 
-    let keys = lefts.key_printer(0);
-    let writer = writer.showing_keys(keys.clone());
+    let writer = writer.showing_keys(lefts.key_printer(0), order);
+    with_declared_order(runner, &[&lefts, &rights], |is_sorted| {
+        shuffle(runner, &writer, (&join, [lefts.clone(), rights.clone()]), order, is_sorted)
+    })
+}
+
+/// Joins on the reduce side.
+fn shuffle<R: Runner>(
+    runner: &R,
+    writer: &TableWriter<R>,
+    (join, [lefts, rights]): (&TableJoin, [KeyedInput<1>; 2]),
+    order: RowOrder,
+    is_sorted: bool,
+) -> Result<R::Outcome> {
+    let (kind, keys) = (join.kind(), lefts.key_printer(0));
+    let is_full = kind == JoinKind::Full;
     let map_left = side(0, !matches!(kind, JoinKind::Inner | JoinKind::Semi));
     let (job, map_right) = (runner.job("join"), side(1, is_full));
     if order == RowOrder::Key {

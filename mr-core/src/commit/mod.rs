@@ -1,6 +1,7 @@
 //! Publishes a job's output whole or not at all, by a rename or on S3.
 
 mod manifest;
+mod partitions;
 mod rename;
 #[cfg(feature = "s3")]
 mod s3;
@@ -113,12 +114,13 @@ impl Staging {
 
     /// The same for partitions that are added to a `table`, or replace those of their names there.
     pub(crate) fn begin_partitions(table: &Path, inputs: &[&Path]) -> Result<Staging> {
-        #[allow(irrefutable_let_patterns, reason = "other storage is optional")]
-        let Location::Local(path) = Location::parse(table)? else {
-            let message = "partitions can be replaced only on a local file system";
-            return Err(Error::new(ErrorKind::Config, message).at(Place::File(table.to_owned())));
-        };
-        Ok(Self::Rename(Box::new(rename::Staging::begin_partitions(&path, inputs)?)))
+        match Storage::of(table)? {
+            Storage::Rename(fs, path) => {
+                Ok(Self::Rename(Box::new(rename::Staging::begin_partitions(fs, &path, inputs)?)))
+            }
+            #[cfg(feature = "s3")]
+            Storage::S3(key) => s3::Staging::begin_partitions(key).map(Self::S3),
+        }
     }
 
     /// Where formats create the output's files.

@@ -97,8 +97,9 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
     /// Declares that the mapper of the input added last emits each file's records in the order of
     /// their keys. A record out of place then fails the job, and the result is that of a full sort.
     ///
-    /// With one reducer and no combiner, such files are merged as they are read, with no shuffle.
-    /// Mappers and reducers then run at the same time. Under [`Self::sort_by`] it has no effect.
+    /// With one reducer, no combiner and a closure for a mapper, such files are merged as they are
+    /// read, and only small ones that share a task are shuffled. Mappers and reducers then run at
+    /// the same time. Under [`Self::sort_by`] it has no effect.
     pub fn presorted(self) -> Self
     where
         S: TakesInputs,

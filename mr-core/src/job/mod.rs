@@ -109,6 +109,7 @@ impl Job {
     /// tasks of a map-only job share their files.
     ///
     /// It applies to part files, those of a [`PartitionedOutput`](crate::PartitionedOutput) too.
+    /// Files that a format or the job's code names itself are not cut.
     pub fn max_file_size(self, bytes: u64) -> Self {
         self.with(|it| it.max_file_size = Some(bytes))
     }

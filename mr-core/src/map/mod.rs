@@ -13,6 +13,8 @@ mod segments;
 mod side_table;
 mod spares;
 
+#[cfg(feature = "table-files")]
+pub(crate) use self::order_check::OUT_OF_ORDER;
 pub(crate) use input::{Input, MapInput, Plannable, SharedTask};
 pub(crate) use loans::Borrower;
 pub use mapper::{MapTask, Mapper};

@@ -12,11 +12,12 @@ use super::phase::Inputs;
 use crate::emit::Context;
 use crate::writer::Sink;
 
+pub(crate) const OUT_OF_ORDER: &str =
+    "the input was said to be sorted, but this record's key is less than the one before it";
+
 #[cold]
 pub(super) fn out_of_order() -> Error {
-    let message =
-        "the input was said to be sorted, but this record's key is less than the one before it";
-    Error::new(ErrorKind::BadRecord, message)
+    Error::new(ErrorKind::BadRecord, OUT_OF_ORDER)
 }
 
 /// Passes on the records of one task, if it has a `next`.

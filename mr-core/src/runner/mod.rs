@@ -2,6 +2,7 @@
 //! plain [`Job`] and a command line. `mr-tools` is written against it.
 
 mod columns;
+mod declared;
 mod job;
 mod keys;
 mod writer;
@@ -17,6 +18,7 @@ use mr_table::parquet::ParquetTableInput;
 use mr_table::plan::ColumnPlan;
 use mr_table::table::Schema;
 
+pub use self::declared::with_declared_order;
 pub use self::job::JobRunner;
 pub(crate) use self::keys::{KeyLabels, with_labels};
 pub use self::writer::TableWriter;

@@ -4,9 +4,10 @@ use mr_io::{Error, ErrorKind, OutputFormat, Result, SortKey};
 use mr_table::input::{KeyPrinter, KeyedInput, KeyedRow, TableInput};
 use mr_table::output::{FileContents, TableOutput};
 use mr_table::parquet::columns::SortCells;
-use mr_table::plan::ColumnPlan;
+use mr_table::plan::{ColumnPlan, RowOrder};
 use mr_table::untouched::Survey;
 
+use super::declared::with_declared_order;
 use super::{KeyLabels, RowBytes, Runner};
 use crate::exec::{MapOnly, Settings};
 use crate::{Dataset, Emitter, Job, Mapped, PartitionedOutput, Ready, Shuffled};
@@ -44,8 +45,12 @@ impl<'a, R: Runner> TableWriter<'a, R> {
 
     /// Has the report show the job's keys by their cells.
     #[must_use]
-    pub fn showing_keys(self, printer: KeyPrinter) -> Self {
-        TableWriter { labels: Some(KeyLabels { printer, is_before_last: false }), ..self }
+    /// For the input's `order`, they are those of the stage before [the last](Self::run_numbered).
+    pub fn showing_keys(self, printer: KeyPrinter, order: RowOrder) -> Self {
+        TableWriter {
+            labels: Some(KeyLabels { printer, is_before_last: order == RowOrder::Input }),
+            ..self
+        }
     }
 
     /// What the rows are made for.
@@ -110,11 +115,13 @@ impl<'a, R: Runner> TableWriter<'a, R> {
                 runner.job("survey").map(survey, |(number, ends), out| out.emit(number, ends));
             runner.store::<u64, (SortCells, SortCells)>(job.map_only())?.to_vec()
         };
-        let Some(first) = survey else { return Ok(()) };
-        let found = run(&first)?;
-        let Some(second) = first.next(found) else { return Ok(()) };
-        let touched = run(&second)?;
-        second.apply(touched, input, &mut self.output);
+        let Some(survey) = survey else { return Ok(()) };
+        let sample = run(&survey)?;
+        let survey = survey.after_sample(sample);
+        let ends = run(&survey)?;
+        let Some(survey) = survey.after_ends(ends) else { return Ok(()) };
+        let touched = run(&survey)?;
+        survey.apply(touched, input, &mut self.output);
         Ok(())
     }
 
@@ -127,24 +134,23 @@ impl<'a, R: Runner> TableWriter<'a, R> {
 
     /// Runs a last stage, called `name`, that writes every row of `table` in the order of its key.
     pub fn run_sorted(self, name: &str, table: KeyedInput<1>) -> Result<R::Outcome> {
-        let (job, printer) = (self.runner.job(name), table.key_printer(0));
-        let is_sorted = self.runner.reading().is_sorted;
+        let (printer, is_sorted) = (table.key_printer(0), self.runner.reading().is_sorted);
         if let Some(partitions) = self.sorting_partitions().filter(|_| !is_sorted) {
-            let rows = job.map(table, |KeyedRow { keys: [key], bytes }, out| {
+            let rows = self.runner.job(name).map(table, |KeyedRow { keys: [key], bytes }, out| {
                 self.sort_into(partitions, key.bytes, bytes, out);
             });
             return self.run(rows.map_only());
         }
-        let rows = job.map(table, |row, out| out.emit(row.keys[0].bytes, row.bytes));
-        self.showing_keys(printer).run_shuffled(rows.presorted_if(is_sorted).total_order())
+        let writer = self.showing_keys(printer, RowOrder::Key);
+        with_declared_order(writer.runner, &[&table], |is_sorted| {
+            let job = writer.runner.job(name);
+            let rows = job.map(table.clone(), |row, out| out.emit(row.keys[0].bytes, row.bytes));
+            writer.run_shuffled(rows.presorted_if(is_sorted).total_order())
+        })
     }
 
-    /// Runs a last stage, called `name`, that writes `rows` in the order of their numbers. The keys
-    /// that the report shows are those of the stage that stored them.
-    pub fn run_numbered(mut self, name: &str, rows: &Dataset<u64, RowBytes>) -> Result<R::Outcome> {
-        if let Some(labels) = &mut self.labels {
-            labels.is_before_last = true;
-        }
+    /// Runs a last stage, called `name`, that writes `rows` in the order of their numbers.
+    pub fn run_numbered(&self, name: &str, rows: &Dataset<u64, RowBytes>) -> Result<R::Outcome> {
         let job = self.runner.job(name);
         if let Some(partitions) = self.sorting_partitions() {
             let rows = job.map(rows, |(number, row), out| {

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use mr_core::input::{Paths, Source, TextInput};
-use mr_core::output::TextOutput;
-use mr_core::{ErrorKind, Job, Report, Result};
+use mr_core::input::{MemoryInput, Paths, Source, TextInput};
+use mr_core::output::{NullOutput, OutputFormat, TextOutput};
+use mr_core::{Emitter, ErrorKind, Job, PartitionedOutput, Report, Result};
 
 #[track_caller]
 pub fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
@@ -103,4 +103,58 @@ pub fn check_reads(file: &Path, put: impl Fn(&Path, &[u8]), remove: impl Fn(&Pat
     assert_refused(read(source), ErrorKind::Io, "/file: the file changed");
     remove(file);
     assert_refused(read(source), ErrorKind::Io, "/file: the file changed");
+}
+
+/// Puts one record into each of these `days` of `table`, two directories down.
+pub fn put_days(
+    table: &Path,
+    days: &[&str],
+    text: &str,
+    format: impl OutputFormat<&'static str, ()> + Send + 'static,
+) -> Result<Report> {
+    let output = PartitionedOutput::<&str, ()>::new(["month", "day"], format)?;
+    let emit = |day: &&str, out: &mut Emitter<(), ()>| {
+        out.emit_to_partition(&output, (1, *day), format!("{day} {text}").as_str(), ());
+    };
+    let job = Job::new("days").threads(1).replace_partitions(true);
+    job.map(MemoryInput::new(days), emit).run(table, NullOutput)
+}
+
+pub fn read_days(table: &Path) -> Vec<String> {
+    let input = TextInput::new(Paths::from(table).recursive(true));
+    let lines = Job::new("read").map(input, |line, out| out.emit(line.to_owned(), ())).collect();
+    lines.unwrap().into_iter().map(|(line, ())| line).collect()
+}
+
+/// Jobs add partitions to `table`, also at once, and one that does not fit changes nothing.
+pub fn check_adding_partitions(table: &Path) {
+    put_days(table, &["a", "b:%"], "old", TextOutput).unwrap();
+    std::thread::scope(|scope| {
+        for day in ["c", "d", "e"] {
+            scope.spawn(move || put_days(table, &[day], "new", TextOutput).unwrap());
+        }
+    });
+    let other = put_days(table, &["f"], "new", mr_core::output::JsonLinesOutput);
+    assert_refused(other, ErrorKind::OutputExists, "another format");
+    assert_eq!(read_days(table), ["a old", "b:% old", "c new", "d new", "e new"]);
+
+    #[cfg(feature = "parquet")]
+    {
+        macro_rules! put {
+            ($table:expr, $day:expr, $value:expr => $type:ty) => {{
+                let format = mr_core::parquet::ParquetOutput;
+                let output = PartitionedOutput::<$type, ()>::new(["day"], format).unwrap();
+                let emit = |&day: &u8, out: &mut Emitter<(), ()>| {
+                    out.emit_to_partition(&output, day, $value, ());
+                };
+                let job = Job::new("typed").replace_partitions(true);
+                job.map(MemoryInput::new(&[$day]), emit).run($table, NullOutput)
+            }};
+        }
+        let table = &table.with_file_name("typed");
+        put!(table, 1, 7 => i64).unwrap();
+        assert_refused(put!(table, 2, 0.5 => f64), ErrorKind::OutputExists, "and the job wrote `");
+        put!(table, 2, 8 => i64).unwrap();
+        assert_eq!(Paths::from(table).recursive(true).list().unwrap().len(), 2);
+    }
 }

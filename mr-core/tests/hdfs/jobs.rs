@@ -7,7 +7,7 @@ use mr_core::input::{MemoryInput, TextInput};
 use mr_core::output::TextOutput;
 use mr_core::{ErrorKind, FilePerKey, Job, Report, Result};
 
-use crate::remote::{assert_refused, sort};
+use crate::remote::{assert_refused, check_adding_partitions, put_days, read_days, sort};
 use crate::support::{at, new_dir, put, snapshot};
 
 /// Writes `text` to a part, and to a file in a subdirectory. `meanwhile` runs in the mapper.
@@ -121,4 +121,36 @@ fn input_that_is_replaced_before_it_is_read_fails_the_job() {
     });
     assert_refused(job.run(dir.join("new/out"), TextOutput), ErrorKind::Io, "2: the file changed");
     assert!(snapshot(&dir).keys().all(|name| name.starts_with("in")));
+}
+
+#[test]
+#[ignore = "needs HDFS"]
+fn partitions_are_added_and_replaced() {
+    let (dir, _turn) = new_dir();
+    let (local, table) = (tempfile::tempdir().unwrap(), dir.join("table"));
+    for root in [&dir, local.path()] {
+        check_adding_partitions(&root.join("table"));
+        put_days(&root.join("table"), &["a", "e", "f"], "last", TextOutput).unwrap();
+    }
+    assert_eq!(read_days(&table), ["a last", "b:% old", "c new", "d new", "e last", "f last"]);
+    assert_eq!(snapshot(&dir), snapshot(local.path()));
+}
+
+#[test]
+#[ignore = "needs HDFS"]
+fn any_one_failed_request_leaves_each_partition_old_or_new() {
+    let (dir, _turn) = new_dir();
+    let table = dir.join("table");
+    for successes in 0.. {
+        put_days(&table, &["a", "b", "c"], "old", TextOutput).unwrap();
+        faults::fail_after(successes);
+        let result = put_days(&table, &["a", "b"], "new", TextOutput);
+        let has_failed = faults::disarm();
+        let found = read_days(&table).join(",");
+        let unfinished = ["a old,b old,c old", "a new,b old,c old"].contains(&&found[..]);
+        assert!(found == "a new,b new,c old" || (result.is_err() && unfinished), "{found}");
+        if !has_failed {
+            break;
+        }
+    }
 }

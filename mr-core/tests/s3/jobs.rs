@@ -2,9 +2,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
+use mr_core::output::TextOutput;
 use mr_core::{ErrorKind, Job};
 
-use crate::remote::{assert_refused, sort};
+use crate::remote::{assert_refused, check_adding_partitions, put_days, read_days, sort};
 use crate::support::{new_prefix, objects, open_uploads, sign};
 
 #[test]
@@ -98,4 +99,25 @@ fn a_policy_for_what_is_under_the_prefixes_is_enough() {
         .unwrap();
     assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
     assert_eq!(objects(&root)["out/part-r-00000"], b"a\nb\n");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn partitions_are_added_and_never_replaced() {
+    let table = new_prefix().join("table").unwrap();
+    check_adding_partitions(table.url());
+    let before = objects(&table);
+    let refused = put_days(table.url(), &["0", "a"], "new", TextOutput);
+    assert_refused(refused, ErrorKind::OutputExists, "it has month=1/day=a, and on S3");
+    assert!(objects(&table) == before);
+
+    let url = table.url();
+    let won = thread::scope(|scope| {
+        let jobs = ["one", "two", "three"].map(|text| {
+            scope.spawn(move || put_days(url, &["x", "y"], text, TextOutput).map(|_| text))
+        });
+        Vec::from_iter(jobs.into_iter().filter_map(|job| job.join().unwrap().ok()))
+    });
+    let [text] = won[..] else { panic!("{won:?}") };
+    assert_eq!(read_days(url)[5..], [format!("x {text}"), format!("y {text}")]);
 }

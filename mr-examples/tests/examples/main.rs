@@ -1,6 +1,7 @@
 //! The larger examples, through the binary, each against a plain computation in memory.
 
 mod common_friends;
+mod declared_order;
 mod dedup;
 mod file_kinds;
 mod flow;

@@ -88,9 +88,11 @@ impl<T: SortKey> SortKey for Option<T> {
     }
 
     fn field_order() -> FieldOrder {
-        Some(T::field_order())
-            .filter(|it| *it == FieldOrder::Ascending)
-            .unwrap_or(FieldOrder::Unknown)
+        match T::field_order() {
+            FieldOrder::Ascending => FieldOrder::NoneFirst,
+            // A file has only one kind of null.
+            _ => FieldOrder::Unknown,
+        }
     }
 
     fn describe(key: &Self::At<'_>, out: &mut String) {

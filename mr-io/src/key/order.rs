@@ -7,9 +7,11 @@ use std::fmt;
 pub enum FieldOrder {
     /// Only its sorted bytes tell.
     Unknown,
-    /// It is one value, and a `None` comes first.
+    /// It is one value, and the least comes first.
     Ascending,
-    /// The reverse of that.
+    /// The same, after any `None`.
+    NoneFirst,
+    /// The reverse of either.
     Descending,
     /// The fields that decide, in turn, each after its position in the type.
     Fields(Vec<(usize, FieldOrder)>),
@@ -21,7 +23,7 @@ impl FieldOrder {
     pub fn reversed(self) -> Self {
         match self {
             FieldOrder::Unknown => FieldOrder::Unknown,
-            FieldOrder::Ascending => FieldOrder::Descending,
+            FieldOrder::Ascending | FieldOrder::NoneFirst => FieldOrder::Descending,
             FieldOrder::Descending => FieldOrder::Ascending,
             FieldOrder::Fields(fields) => {
                 FieldOrder::Fields(fields.into_iter().map(|(at, it)| (at, it.reversed())).collect())
@@ -43,7 +45,7 @@ impl fmt::Display for FieldOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             FieldOrder::Unknown => f.write_str("?"),
-            FieldOrder::Ascending => f.write_str("+"),
+            FieldOrder::Ascending | FieldOrder::NoneFirst => f.write_str("+"),
             FieldOrder::Descending => f.write_str("-"),
             FieldOrder::Fields(fields) => {
                 f.write_str("(")?;

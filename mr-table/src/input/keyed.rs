@@ -8,7 +8,7 @@ use mr_io::input::{InputFormat, Located, Overhead, ReadLimits, Source, Split};
 
 use super::convert::RowWriter;
 use super::fields::{FieldBatch, FieldInput, FieldReader};
-use super::key::{KeyPart, KeyPrinter};
+use super::key::{self, Collation, Comparison, KeyPart, KeyPrinter};
 use super::rows::{Buffers, KeyedRow, Rows};
 use super::{Files, TableInput};
 use crate::parquet::columns::RawRowGroup;
@@ -77,6 +77,37 @@ impl<const N: usize> KeyedInput<N> {
 
     pub(crate) fn is_declared_sorted(&self) -> bool {
         self.fields.table.is_sorted
+    }
+
+    /// The same rows, with each first key that `sort` may have had when it wrote them from another
+    /// format. There are none if that key's cells have a type, or the user has said how they compare.
+    #[doc(hidden)]
+    pub fn other_readings(&self) -> impl Iterator<Item = KeyedInput<1>> {
+        const COLLATIONS: [Option<Collation>; 3] =
+            [None, Some(Collation::Text), Some(Collation::Value)];
+        /// Each one more triples the readings.
+        const MOST_COLUMNS: usize = 3;
+        let (table, parts) = (&self.fields.table, &self.keys[0]);
+        let open: Vec<_> = (0..parts.len())
+            .filter(|&at| parts[at].has_other_orders())
+            .take(MOST_COLUMNS)
+            .collect();
+        let count = if open.is_empty() { 0 } else { COLLATIONS.len().pow(open.len() as u32) };
+        (0..count).filter_map(move |mut digits| {
+            let mut columns: Vec<_> = parts.iter().map(|part| part.column.clone()).collect();
+            columns.iter_mut().for_each(|column| column.comparison = Comparison::Order);
+            for &at in &open {
+                columns[at].collation = COLLATIONS[digits % COLLATIONS.len()];
+                digits /= COLLATIONS.len();
+            }
+            KeyedInput::new(table, key::resolve(table, [&columns]).ok()?, self.writer.clone()).ok()
+        })
+    }
+
+    /// Whether some of its rows can be read only once.
+    #[doc(hidden)]
+    pub fn has_stream(&self) -> bool {
+        self.sources().is_ok_and(|sources| sources.iter().any(|source| source.is_stream()))
     }
 
     /// Reads no row of these row groups, if it reads all columns.

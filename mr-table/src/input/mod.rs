@@ -74,7 +74,7 @@ pub struct TableInputOptions {
     /// Takes no columns from directories such as `date=2026-01-01`.
     pub ignore_directories: bool,
     /// Declares that each file is in the order of the job's key. A row out of place then fails the
-    /// job, and files are merged rather than sorted.
+    /// job, and files are merged rather than sorted where the job allows.
     pub is_sorted: bool,
     /// The job's memory, which limits what is held while headers are read.
     pub memory: Option<u64>,

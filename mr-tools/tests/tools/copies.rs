@@ -11,8 +11,11 @@ use mr_core::parquet::{ParquetInput, ParquetOutput};
 use mr_core::table::{Column, Schema, SortColumn, TableRow, Type, Value};
 use mr_core::{Emitter, ErrorKind, Report, Result, Row, SortKey, Writable};
 use mr_tools::{DedupOptions, Job, JoinOptions, SortOptions, TableInputOptions};
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{
+    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter,
+};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::statistics::Statistics;
 use tempfile::TempDir;
 
 use crate::names;
@@ -209,6 +212,39 @@ fn a_sort_copies_row_groups_whose_ends_tie_in_input_order() {
         assert_all_ways_agree(&Job::new("test"), dir.path(), &[&before[..], &base].concat(), false),
         270
     );
+}
+
+#[test]
+fn a_copied_chunk_with_one_bound_alone_gets_none() {
+    let (dir, items) =
+        (TempDir::new().unwrap(), Vec::from_iter((0..1000).map(|id| item(id, 0, 120))));
+    let path = dir.path().join("in/0.parquet");
+    write(&path, &items, 1 << 20);
+    // As pyarrow writes it when the greatest body is long.
+    let (old, mut bytes) = (metadata(&path), fs::read(&path).unwrap());
+    let mut group = old.row_group(0).clone();
+    let body = &mut group.columns_mut()[3];
+    let least = Statistics::byte_array(Some("0".into()), None, None, Some(0), false);
+    *body = body.clone().into_builder().set_statistics(least).build().unwrap();
+    let ours = old.file_metadata();
+    let theirs = FileMetaData::new(
+        1,
+        1000,
+        None,
+        None,
+        ours.schema_descr_ptr(),
+        ours.column_orders().cloned(),
+    );
+    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(theirs, vec![group]))
+        .finish()
+        .unwrap();
+    fs::write(&path, bytes).unwrap();
+
+    let job = Job::new("test").max_file_size(PART);
+    assert_eq!(assert_all_ways_agree(&job, dir.path(), &items, false), 1000);
+    let part = File::open(&parts(&dir.path().join("out"))[0]).unwrap();
+    let copy = ParquetMetaDataReader::new().parse_and_finish(&part).unwrap();
+    assert_eq!(copy.row_group(0).column(3).statistics().and_then(|it| it.min_bytes_opt()), None);
 }
 
 fn metadata(path: &Path) -> ParquetMetaData {

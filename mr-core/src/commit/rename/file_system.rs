@@ -71,6 +71,9 @@ pub(crate) trait FileSystem: Sync {
     /// Swaps two paths in one step, or fails with `Unsupported`.
     fn exchange(&self, a: &Path, b: &Path) -> io::Result<()>;
 
+    /// Whether its paths are those of `std::fs::hard_link`.
+    fn has_hard_links(&self) -> bool;
+
     /// A local directory for the unnamed files of a job that has this directory to `work` in.
     fn spill_dir(&self, work: &Path) -> PathBuf;
 

@@ -100,6 +100,10 @@ impl FileSystem for Hdfs {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    fn has_hard_links(&self) -> bool {
+        false
+    }
+
     fn spill_dir(&self, _work: &Path) -> PathBuf {
         crate::os::temp_dir_on_disk()
     }

@@ -102,6 +102,10 @@ impl FileSystem for Local {
         os::exchange(a, b)
     }
 
+    fn has_hard_links(&self) -> bool {
+        true
+    }
+
     fn spill_dir(&self, work: &Path) -> PathBuf {
         work.to_owned()
     }

@@ -41,7 +41,7 @@ use self::file_system::unless;
 #[cfg(feature = "hdfs")]
 pub(super) use self::hdfs::Hdfs;
 pub(super) use self::local::Local;
-use self::partitions::{Carried, Turn};
+use self::partitions::{Plan, Turn};
 use self::permissions::Permissions;
 pub(super) use self::store::Store;
 use self::store::make_private;
@@ -86,12 +86,14 @@ impl Staging {
         Self::begin_at(Target::resolve(fs, output, Kind::File, overwrite)?, inputs)
     }
 
-    pub(super) fn begin_partitions(table: &Path, inputs: &[&Path]) -> Result<Self> {
-        let staging =
-            Self::begin_at(Target::resolve(&Local, table, Kind::Partitions, true)?, inputs)?;
-        // Between two renames, another job could take the table for missing, and start it anew.
-        let verb = "replace partitions here, which takes an exchange of two directories";
-        attempt(verb, table, || staging.work.try_exchanging()).map(|()| staging)
+    pub(super) fn begin_partitions(fs: Fs, table: &Path, inputs: &[&Path]) -> Result<Self> {
+        let staging = Self::begin_at(Target::resolve(fs, table, Kind::Partitions, true)?, inputs)?;
+        if fs.has_hard_links() {
+            // Between two renames, another job could take the table for missing, and start it anew.
+            let verb = "replace partitions here, which takes an exchange of two directories";
+            attempt(verb, table, || staging.work.try_exchanging())?;
+        }
+        Ok(staging)
     }
 
     /// For a checkpoint's stage, which is private unless executors of another user must read it.
@@ -153,18 +155,23 @@ impl Staging {
     ) -> Result<()> {
         let (fs, mut staged, output) = (self.target.fs, self.work.staged(), self.target.path());
         let mut tree = Tree::list(fs, &staged)?;
-        let (mut turn, mut carried) = (None, Carried::default());
+        let (mut _turn, mut plan) = (None, None);
         if self.target.kind == Kind::Partitions {
             // The slow part comes before the turn.
             sync_all(fs, &tree.files)?;
-            turn = Some(Turn::take(fs, output, last_check)?);
-            carried = partitions::carry_over(fs, output, &staged, &mut tree)?;
+            _turn = Some(Turn::take(fs, output, last_check)?);
+            // The job before may have been killed with a partition moved aside.
+            remove_stale(fs, self.target.parent());
+            let plan = plan.insert(Plan::new(fs, output, &staged, &mut tree)?);
+            if fs.has_hard_links() {
+                plan.carry_over(&staged, &mut tree)?;
+            }
         }
         if self.target.is_file() {
             staged = super::only_file(std::mem::take(&mut tree.files))?;
             sync(fs, &staged)?;
         } else {
-            tree::seal(fs, &staged, &mut tree, &carried.listed)?;
+            tree::seal(fs, &staged, &mut tree, plan.as_ref().map_or(&[], |plan| &plan.listed))?;
             sync_all(fs, &tree.files)?;
             sync_all(fs, &tree.dirs)?;
         }
@@ -174,8 +181,11 @@ impl Staging {
             // Checked again, since the job may have run for hours.
             let existing = self.target.check()?;
             self.set_permissions(&staged, &tree, existing.as_ref())?;
-            if turn.is_some() {
-                carried.check_unchanged(fs, output)?;
+            if let Some(plan) = &plan {
+                plan.check_unchanged()?;
+                if existing.is_some() && !fs.has_hard_links() {
+                    return plan.move_in(&self.work, &tree);
+                }
             }
             if existing.is_some() {
                 let swap = || unless(io::ErrorKind::Unsupported, exchange(&staged, output));

@@ -1,22 +1,24 @@
-//! Adds and replaces Hive partitions of a local table, all in one step.
+//! Adds and replaces Hive partitions of a table on a file system.
 //!
-//! The staged directory gets a hard link to each file of the table that stays, and then replaces the
-//! table as any output does. Jobs take turns at that, so each builds on the last one's table.
+//! Locally, the staged directory gets a hard link to each file of the table that stays, and then
+//! replaces the table in one step, as any output does. HDFS has no links, so there the partitions
+//! move one by one. Jobs take turns at either, so each builds on the last one's table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io::ErrorKind::{AlreadyExists, WouldBlock};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mr_io::codec::Codec;
+use mr_io::Result;
 use mr_io::fs::attempt;
-use mr_io::{Error, ErrorKind, Place, Result, hive};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::WorkDir;
 use super::file_system::{Fs, Lock, unless};
 use super::store::create_dir;
-use super::tree::{Tree, find_foreign_file, is_marker, name_in, name_under, read_manifest};
+use super::tree::{self, Tree, find_foreign_file, is_marker, name_in, name_under, read_manifest};
+use crate::commit::partitions::{Change, refuse};
 
 /// The right to replace one table.
 pub(super) struct Turn {
@@ -48,201 +50,116 @@ impl Drop for Turn {
     }
 }
 
-/// What a table held when its files were carried over.
-#[derive(Default)]
-pub(super) struct Carried {
-    /// The names of those that stay and that a job wrote.
+/// What becomes of the files that a table has now.
+pub(super) struct Plan<'t> {
+    fs: Fs,
+    table: &'t Path,
+    change: Change,
+    old: Tree,
+    kept: Vec<PathBuf>,
+    /// The names of those that are kept and that a job wrote.
     pub listed: Vec<Vec<u8>>,
-    all: BTreeSet<PathBuf>,
 }
 
-impl Carried {
-    /// Fails if a program that takes no turn has added or removed files since.
-    pub fn check_unchanged(&self, fs: Fs, table: &Path) -> Result<()> {
-        match BTreeSet::from_iter(Tree::list_remains(fs, table)?.files) == self.all {
-            true => Ok(()),
-            false => Err(refuse(table, "another program is changing it; run the job again")),
+impl<'t> Plan<'t> {
+    /// Checks the `new` tree at `staged` against `table`, if that exists. Its files that are in no
+    /// partition get names that are free there.
+    pub fn new(fs: Fs, table: &'t Path, staged: &Path, new: &mut Tree) -> Result<Self> {
+        let (old, manifest) = (Tree::list_remains(fs, table)?, read_manifest(fs, table)?);
+        let change = Change::new(table, new.files.iter().map(|file| name_in(staged, file)))?;
+        let (mut kept, mut listed) = (Vec::new(), Vec::new());
+        for file in old.files.iter().filter(|file| !is_marker(name_in(table, file))) {
+            let (name, entry) = (name_in(table, file), name_under(table, file));
+            match (change.partition_of(name), manifest.lists(&entry)) {
+                (None, true) => {
+                    kept.push(file.clone());
+                    listed.push(entry);
+                }
+                (None, false) => {
+                    change.check_spelling(name)?;
+                    kept.push(file.clone());
+                }
+                (Some(_), true) => {}
+                // It may be an output of its own.
+                (Some(dir), false) if find_foreign_file(fs, &table.join(dir))?.is_none() => {}
+                (Some(_), false) => {
+                    let problem = format!("no job wrote {}; move that file", name.display());
+                    return Err(refuse(table, &problem));
+                }
+            }
         }
-    }
-}
+        let names: Vec<_> = old.files.iter().map(|file| name_in(table, file)).collect();
+        change.check_layout(&names)?;
+        #[cfg(feature = "parquet")]
+        change.check_types(&names, staged)?;
 
-/// Links what stays of `table`, if it exists, into `staged`. The `new` tree there gains its directories.
-pub(super) fn carry_over(fs: Fs, table: &Path, staged: &Path, new: &mut Tree) -> Result<Carried> {
-    let (old, manifest) = (Tree::list_remains(fs, table)?, read_manifest(fs, table)?);
-    let written = partitions_in(staged, new, table)?;
-    let partition_of = |path: &Path| {
-        name_in(table, path)
-            .ancestors()
-            .find(|dir| written.contains(*dir))
-            .map(|dir| table.join(dir))
-    };
-    let respelled: BTreeMap<_, _> =
-        written.iter().map(|dir| (loose_values(&dir.join("file")), dir)).collect();
-    let (mut kept, mut listed) = (Vec::new(), Vec::new());
-    for file in old.files.iter().filter(|file| !is_marker(name_in(table, file))) {
-        let name = name_under(table, file);
-        match (partition_of(file), manifest.lists(&name)) {
-            (None, false)
-                if let Some(ours) = respelled.get(&loose_values(name_in(table, file))) =>
+        for file in new.files.iter_mut().filter(|file| file.parent() == Some(staged)) {
+            let is_free = |name: &OsStr| !kept.contains(&table.join(name));
+            let free = staged.join(numbered(file.file_name().unwrap_or_default(), is_free));
+            if free != *file {
+                attempt("create", &free, || fs.rename(file, &free))?;
+                *file = free;
+            }
+        }
+        Ok(Plan { fs, table, change, old, kept, listed })
+    }
+
+    /// Links what stays into `staged`. The `new` tree there gains its directories.
+    pub fn carry_over(&self, staged: &Path, new: &mut Tree) -> Result<()> {
+        for name in self.old.dirs.iter().skip(1).map(|dir| name_in(self.table, dir)) {
+            let copy = staged.join(name);
+            let create = || unless(AlreadyExists, create_dir(self.fs, &copy));
+            if self.change.partition_of(name).is_none()
+                && attempt("create", &copy, create)?.is_some()
             {
-                let (ours, theirs) = (ours.display(), name_in(table, file).display());
-                return Err(refuse(
-                    table,
-                    &format!("{theirs}, which no job wrote, seems to be in {ours}; move that file"),
-                ));
-            }
-            (None, is_listed) => {
-                kept.push(file.clone());
-                listed.extend(is_listed.then_some(name));
-            }
-            (Some(_), true) => {}
-            // It may be an output of its own.
-            (Some(dir), false) if find_foreign_file(fs, &dir)?.is_none() => {}
-            (Some(_), false) => {
-                let name = name_in(table, file).display();
-                return Err(refuse(table, &format!("no job wrote {name}; move that file")));
+                new.dirs.push(copy);
             }
         }
+        self.kept.iter().try_for_each(|file| {
+            attempt("link", file, || {
+                std::fs::hard_link(file, staged.join(name_in(self.table, file)))
+            })
+        })
     }
-    check_alike(table, &old.files, &kept, (staged, &new.files))?;
 
-    for dir in old.dirs.iter().filter(|dir| *dir != table && partition_of(dir).is_none()) {
-        let copy = staged.join(name_in(table, dir));
-        if attempt("create", &copy, || unless(AlreadyExists, create_dir(fs, &copy)))?.is_some() {
-            new.dirs.push(copy);
+    /// Fails if a program that takes no turn has added or removed files since.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let now = Tree::list_remains(self.fs, self.table)?;
+        match BTreeSet::from_iter(&now.files) == BTreeSet::from_iter(&self.old.files) {
+            true => Ok(()),
+            false => Err(refuse(self.table, "another program is changing it; run the job again")),
         }
     }
-    for file in new.files.iter_mut().filter(|file| file.parent() == Some(staged)) {
-        let is_free = |name: &OsStr| !kept.contains(&table.join(name));
-        let free = staged.join(numbered(file.file_name().unwrap_or_default(), is_free));
-        attempt("create", &free, || fs.rename(file, &free))?;
-        *file = free;
-    }
-    for file in &kept {
-        let link = staged.join(name_in(table, file));
-        attempt("link", file, || std::fs::hard_link(file, &link))?;
-    }
-    Ok(Carried { listed, all: old.files.into_iter().collect() })
-}
 
-/// The directories that hold the job's files. Only those that readers skip may lie beside them.
-fn partitions_in(staged: &Path, new: &Tree, table: &Path) -> Result<BTreeSet<PathBuf>> {
-    let mut partitions = BTreeSet::new();
-    for name in new.files.iter().map(|file| name_in(staged, file)) {
-        let dir = name.parent().unwrap_or(name);
-        if dir.as_os_str().is_empty() && !is_data(name) {
-            continue;
-        }
-        if dir.as_os_str().is_empty() || !dir.iter().all(hive::is_partition) {
-            let problem = format!("the job wrote {}, which is in no partition", name.display());
-            return Err(refuse(table, &problem));
-        }
-        partitions.insert(dir.to_owned());
-    }
-    Ok(partitions)
-}
-
-/// The values of the directories of `file`, the same however a program spells them: `a b` and `a%20b`,
-/// `03` and `3.0`, or a time with a `T` or a space.
-fn loose_values(file: &Path) -> Vec<String> {
-    const DATE: usize = "2026-03-01".len();
-    const TIME: usize = "2026-03-01T12:00:00".len();
-    let loosen = |(_, value): (String, Option<Vec<u8>>)| {
-        let text =
-            value.map_or("NULL".into(), |value| String::from_utf8_lossy(&value).into_owned());
-        match (text.parse::<f64>(), text.as_bytes().get(..TIME)) {
-            (Ok(number), _) if text.len() <= f64::DIGITS as usize => number.to_string(),
-            (_, Some(time @ [.., b'T' | b' ', _, _, b':', _, _, b':', _, _])) => {
-                String::from_utf8_lossy(&[&time[..DATE], &time[DATE + 1..]].concat()).into_owned()
-            }
-            _ if ["True", "False"].contains(&&text[..]) => text.to_lowercase(),
-            _ => text,
-        }
-    };
-    hive::columns(file).into_iter().map(loosen).collect()
-}
-
-/// Whether a reader of the table takes the file of this `name`.
-fn is_data(name: &Path) -> bool {
-    let is_skipped = |part: &OsStr| {
-        matches!(part.as_encoded_bytes(), [b'.' | b'_', ..]) && !hive::is_partition(part)
-    };
-    !name.iter().any(is_skipped)
-}
-
-/// Whether its name says that it holds rows.
-fn is_part(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    ["part-", ".parquet", ".csv", ".tsv", ".json"].iter().any(|mark| name.contains(mark))
-}
-
-/// Refuses new files with other directories than the `old` ones, or another format or other types
-/// than those that are `kept`.
-fn check_alike(
-    table: &Path,
-    old: &[PathBuf],
-    kept: &[PathBuf],
-    (staged, new): (&Path, &[PathBuf]),
-) -> Result<()> {
-    let data = |root: &Path, files: &[PathBuf]| -> Vec<PathBuf> {
-        // Such as a README.
-        let is_note = |file: &Path| file.parent() == Some(root) && !is_part(file);
-        files
-            .iter()
-            .filter(|file| is_data(name_in(root, file)) && !is_note(file))
-            .cloned()
-            .collect()
-    };
-    let (old, kept, new) = (data(table, old), data(table, kept), data(staged, new));
-    let levels = |name: &Path| {
-        let columns = hive::columns(name).into_iter().map(|(column, _)| column);
-        (name.iter().count(), columns.collect::<Vec<_>>())
-    };
-    let format = |name: &Path| {
-        let stem =
-            Codec::from_path(name).map_or(name, |_| name.file_stem().map_or(name, Path::new));
-        stem.extension().map(OsStr::to_owned)
-    };
-    // Files that agree in both need only one look.
-    let mut kinds: Vec<_> = new.iter().map(|file| name_in(staged, file)).collect();
-    kinds.dedup_by_key(|name| (levels(name), format(name)));
-    for &ours in &kinds {
-        let differ = |theirs: &Path, how: &str| {
-            let (ours, theirs) = (ours.display(), name_in(table, theirs).display());
-            Err(refuse(table, &format!("the job wrote {ours}, and its {theirs} has {how}")))
+    /// Moves the `new` tree, which is sealed, from `work` into the table, a partition at a time.
+    pub fn move_in(&self, work: &WorkDir, new: &Tree) -> Result<()> {
+        let (fs, table, staged) = (self.fs, self.table, work.staged());
+        let try_moving = |name: &Path| {
+            let (from, to) = (staged.join(name), table.join(name));
+            attempt("create", &to, || unless(AlreadyExists, fs.rename_exclusive(&from, &to)))
         };
-        if let Some(theirs) = old.iter().find(|it| levels(name_in(table, it)) != levels(ours)) {
-            return differ(theirs, "other directories");
+        // Wherever this stops, the old manifest and the new together list all files.
+        let (markers, others): (Vec<_>, Vec<_>) =
+            tree::files_beside(&staged, new).partition(|name| is_marker(name));
+        markers.iter().try_for_each(|name| try_moving(name).map(drop))?;
+        for partition in &self.change.partitions {
+            let parent = table.join(partition.parent().unwrap_or(partition));
+            attempt("create", &parent, || fs.create_dir_all(&parent))?;
+            while try_moving(partition)?.is_none() {
+                work.set_aside_partition(table, partition)?;
+            }
         }
-        if let Some(theirs) = kept.iter().find(|it| format(it) != format(ours)) {
-            return differ(theirs, "another format");
+        for name in others {
+            attempt("create", &table.join(name), || {
+                fs.rename_exclusive(&staged.join(name), &table.join(name))
+            })?;
         }
+        let markers = BTreeSet::from_iter(markers);
+        let mut stale = tree::files_beside(table, &self.old)
+            .filter(|name| is_marker(name) && !markers.contains(name))
+            .map(|name| table.join(name));
+        stale.try_for_each(|page| attempt("remove", &page, || fs.remove_file(&page)))
     }
-    #[cfg(feature = "parquet")]
-    if !kept.is_empty()
-        && kinds.iter().any(|name| name.extension().is_some_and(|it| it == "parquet"))
-    {
-        check_types(table, &kept, &new)?;
-    }
-    Ok(())
-}
-
-#[cfg(feature = "parquet")]
-fn check_types(table: &Path, kept: &[PathBuf], new: &[PathBuf]) -> Result<()> {
-    use mr_table::parquet::ParquetTableInput;
-
-    let (theirs, ours) = (ParquetTableInput::open(kept)?, ParquetTableInput::open(new)?);
-    for column in ours.schema().columns() {
-        let Ok(index) = theirs.schema().index_of(&column.name) else { continue };
-        let held = &theirs.schema().columns()[index];
-        let [ours, theirs] =
-            [column, held].map(|it| format!("`{}` as {}", it.name, it.noted_type()));
-        if ours != theirs {
-            let problem = format!("it has {theirs}, and the job wrote {ours}");
-            return Err(refuse(table, &problem));
-        }
-    }
-    Ok(())
 }
 
 /// `name`, or else the first of `_rejects-2`, `_rejects-3` and so on that `is_free`.
@@ -253,9 +170,4 @@ fn numbered(name: &OsStr, is_free: impl Fn(&OsStr) -> bool) -> PathBuf {
     let later = (2..).map(|number| PathBuf::from(format!("{stem}-{number}{extension}")));
     let mut all = [PathBuf::from(name)].into_iter().chain(later);
     all.find(|name| is_free(name.as_os_str())).expect("the numbers do not end")
-}
-
-fn refuse(table: &Path, problem: &str) -> Error {
-    let message = format!("will not replace partitions of this table, as {problem}");
-    Error::new(ErrorKind::OutputExists, message).at(Place::File(table.to_owned()))
 }

@@ -125,3 +125,8 @@ pub(super) fn is_marker(name: &Path) -> bool {
 pub(super) fn name_in<'p>(root: &Path, path: &'p Path) -> &'p Path {
     path.strip_prefix(root).unwrap_or(path)
 }
+
+/// The names of the files of `tree` that are in `root` itself.
+pub(super) fn files_beside<'t>(root: &'t Path, tree: &'t Tree) -> impl Iterator<Item = &'t Path> {
+    tree.files.iter().filter(move |it| it.parent() == Some(root)).map(|it| name_in(root, it))
+}

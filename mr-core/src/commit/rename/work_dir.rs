@@ -4,6 +4,7 @@
 //! .mr-staging-X.lock         held while the job lives; made first and removed last
 //! .mr-staging-X/new/         the output to be; after an exchange, the one that it replaced
 //! .mr-staging-X/old/NAME/    the output being replaced, where the file system cannot exchange
+//! .mr-staging-X/table/NAME/  the same for one partition of it: `a=1/b=2/old` there was `a=1/b=2`
 //! .mr-staging-X/shared/KEY/  where the other processes of a job on a cluster write
 //! ```
 //!
@@ -24,12 +25,14 @@ use parking_lot::Mutex;
 use super::file_system::{Fs, Lock, Status, if_found, unless};
 use super::store::{PRIVATE, SHARED, allow, has_other_writers};
 use super::sync;
+use super::tree::name_in;
 use crate::commit::unique_name;
 use crate::os;
 
 pub(super) const PREFIX: &str = ".mr-staging-";
 const LOCK: &str = "lock";
 const OLD: &str = "old";
+const TABLE: &str = "table";
 
 /// Others may pass through such a directory, but only to a name that they know.
 const PASSAGE: u32 = 0o711;
@@ -155,19 +158,52 @@ impl WorkDir {
         .map(drop)
     }
 
+    /// The same for one `partition` of `table`. The one before it is then gone for good.
+    pub(super) fn set_aside_partition(&self, table: &Path, partition: &Path) -> Result<()> {
+        let (root, path) = (self.path.join(TABLE), table.join(partition));
+        let around = root.join(table.file_name().unwrap_or_default()).join(partition);
+        attempt("replace", &path, || {
+            self.discard(&root)?;
+            self.fs.create_dir_all(&around)?;
+            if_found(self.fs.rename(&path, &around.join(OLD)))
+        })
+        .map(drop)
+    }
+
     /// Any job may do this at any time: an owner that is alive sets the output aside again.
     fn put_back(&self) -> Result<()> {
-        let (old, mut found) = (self.path.join(OLD), None);
-        let is_due = attempt("list", &old, || {
-            if_found(self.fs.list(&old, &mut |path, _| found = Some(path)))?;
-            Ok(found.is_some() && if_found(self.fs.status(&self.staged()))?.is_some())
-        })?;
-        let Some(aside) = found.filter(|_| is_due) else { return Ok(()) };
-        let output = self.path.with_file_name(aside.file_name().unwrap_or_default());
+        let name = |path: &Path| self.path.with_file_name(path.file_name().unwrap_or_default());
+        if let Some(aside) = self.only_entry(&self.path.join(OLD))? {
+            self.restore(&aside, &self.staged(), &name(&aside))?;
+        }
+        let Some(table) = self.only_entry(&self.path.join(TABLE))? else { return Ok(()) };
+        let mut around = table.clone();
+        while let Some(entry) = self.only_entry(&around)? {
+            if entry.ends_with(OLD) {
+                let partition = name_in(&table, &around);
+                let successor = self.staged().join(partition);
+                return self.restore(&entry, &successor, &name(&table).join(partition));
+            }
+            around = entry;
+        }
+        Ok(())
+    }
+
+    fn only_entry(&self, dir: &Path) -> Result<Option<PathBuf>> {
+        let mut found = None;
+        attempt("list", dir, || if_found(self.fs.list(dir, &mut |path, _| found = Some(path))))?;
+        Ok(found)
+    }
+
+    /// Moves `aside` back to its `place`, unless its `successor` has gone there.
+    fn restore(&self, aside: &Path, successor: &Path, place: &Path) -> Result<()> {
+        if attempt("inspect", successor, || if_found(self.fs.status(successor)))?.is_none() {
+            return Ok(());
+        }
         // Another job may have published there since, or have put it back.
-        let rename = || if_found(unless(AlreadyExists, self.fs.rename_exclusive(&aside, &output)));
-        attempt("restore", &output, rename)?;
-        output.parent().map_or(Ok(()), |parent| sync(self.fs, parent))
+        let rename = || if_found(unless(AlreadyExists, self.fs.rename_exclusive(aside, place)));
+        attempt("restore", place, rename)?;
+        place.parent().map_or(Ok(()), |parent| sync(self.fs, parent))
     }
 
     /// Takes a directory's name away first, so that nobody refills it or finds half of it.

@@ -5,6 +5,8 @@
 //! completes the uploads that it adopted, and writes `_SUCCESS`.
 
 mod area;
+mod claim;
+mod partitions;
 mod spool;
 mod store;
 #[cfg(test)]
@@ -16,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mr_io::fs::attempt;
-use mr_io::location::{MANIFEST, SUCCESS};
 use mr_io::output::OutputStore;
 use mr_io::s3::Key;
 use mr_io::writable::Reader;
@@ -26,8 +27,8 @@ use parking_lot::Mutex;
 #[cfg(feature = "cli")]
 pub(super) use self::area::abandon_all;
 use self::area::{Area, Upload};
+use self::claim::Claim;
 use self::store::{Completion, Store, Uploaded};
-use super::manifest::Manifest;
 use super::{S3_SCRATCH, S3_STAGING, only_file};
 use crate::os;
 
@@ -50,6 +51,8 @@ pub(crate) struct Staging {
     area: Area,
     adopted: Mutex<BTreeMap<String, Uploaded>>,
     temp_dir: PathBuf,
+    /// The output is a table, to which the job adds partitions.
+    adds_partitions: bool,
 }
 
 impl Staging {
@@ -75,9 +78,21 @@ impl Staging {
                 .advise(Audience::Command, "choose a new prefix, and leave out --overwrite"));
         }
         check_unused(&output, &[S3_STAGING, S3_SCRATCH])?;
-        let area = Area::create(areas, |_| Ok(output.clone()))?;
+        Self::open(areas, output, false)
+    }
+
+    pub(super) fn begin_partitions(table: Key) -> Result<Staging> {
+        if table.has_visible_object()? {
+            return Err(taken(&table));
+        }
+        Self::open(&table.join(S3_STAGING)?, table, true)
+    }
+
+    fn open(areas: &Key, output: Key, adds_partitions: bool) -> Result<Staging> {
+        let area = Area::create(areas, |_| Ok(output))?;
         let store = Store::new(area.clone(), Completion::ByDriver);
-        Ok(Staging { store, area, adopted: Mutex::default(), temp_dir: os::temp_dir_on_disk() })
+        let (adopted, temp_dir) = (Mutex::default(), os::temp_dir_on_disk());
+        Ok(Staging { store, area, adopted, temp_dir, adds_partitions })
     }
 
     pub(super) fn store(&self) -> Arc<dyn OutputStore> {
@@ -116,6 +131,9 @@ impl Staging {
         self.store.close()?.into_iter().try_for_each(|file| self.add(file))?;
         let files: Vec<_> = std::mem::take(&mut *self.adopted.lock()).into_values().collect();
         let output = &self.area.files;
+        if self.adds_partitions {
+            return partitions::add(&self.area, &files, last_check);
+        }
         if self.area.is_for_one_file() {
             let file = only_file(files)?;
             check_unused(output, &[S3_SCRATCH])?;
@@ -126,33 +144,8 @@ impl Staging {
             self.remove_other_areas();
             return Ok(());
         }
-        let (manifest, success) = (output.join(MANIFEST)?, output.join(SUCCESS)?);
-        let mut names: Vec<_> = files.iter().map(|file| file.upload.name.as_str()).collect();
-        let pages = Manifest::of(&names).pages();
-        names.extend(pages.iter().map(String::as_str));
-
-        let claimed = manifest.claim(self.area.job()).and_then(|won| match won {
-            // Checked again, since the job may have run for hours.
-            true => check_unused(output, &[S3_STAGING, S3_SCRATCH, MANIFEST]),
-            false => Err(taken(output)),
-        });
-        if let Err(error) = claimed {
-            self.withdraw(&manifest, &[]);
-            return Err(error);
-        }
-
-        let complete = || {
-            in_parallel(&files, |file| file.complete(&self.area))?;
-            // Nothing is overwritten here, but a copy of the output may be.
-            in_parallel(&pages, |page| output.join(page)?.put(Vec::new()))?;
-            last_check()?;
-            success.put(Vec::new())
-        };
-        if let Err(error) = complete() {
-            self.withdraw(&manifest, &names);
-            return Err(error);
-        }
-        self.area.forget(files.iter().map(|file| &file.upload));
+        let whole = Claim::new(output.clone(), files.iter().map(|it| it.upload.name.as_str()))?;
+        claim::publish(&self.area, &[whole], &[], &files, last_check)?;
         self.remove_other_areas();
         Ok(())
     }
@@ -160,23 +153,6 @@ impl Staging {
     /// Any other job here was killed, or has now lost.
     fn remove_other_areas(&self) {
         tidy(&self.area.files, || self.area.siblings()?.iter().try_for_each(Area::remove));
-    }
-
-    /// Takes back the files called `names` and then the claim, if the claim is this job's.
-    fn withdraw(&self, manifest: &Key, names: &[&str]) {
-        let output = &self.area.files;
-        tidy(output, || {
-            if !manifest.is_claimed_by(self.area.job())? {
-                return Ok(());
-            }
-            if !names.is_empty() {
-                // A request that failed may still have taken effect.
-                output.join(SUCCESS)?.remove()?;
-            }
-            self.area.remove()?;
-            in_parallel(names, |name| output.join(name)?.remove())?;
-            manifest.remove()
-        });
     }
 }
 

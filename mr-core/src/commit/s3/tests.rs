@@ -4,11 +4,13 @@ mod support;
 use std::mem;
 
 use mr_io::fs::faults;
+use mr_io::location::{MANIFEST, SUCCESS};
 use parking_lot::MutexGuard;
 
 use self::support::{new_prefix, objects, open_uploads};
 use super::store::{MAX_OBJECT, part_size};
 use super::*;
+use crate::commit::manifest::Manifest;
 use crate::commit::rename::tests::{assert_refused, race};
 use crate::commit::{Attempt, SharedScratch, Staging};
 

@@ -133,6 +133,12 @@ impl KeyPart {
         is_same && self.address.is_column()
     }
 
+    /// Whether `sort` may have put its cells in another order, as numbers or as text.
+    pub(crate) fn has_other_orders(&self) -> bool {
+        let is_string = matches!(self.address.ty, Type::Text | Type::Enum | Type::Binary);
+        self.column.collation.is_none() && (is_string || self.reading != Reading::Typed)
+    }
+
     pub(crate) fn is_latest(&self) -> bool {
         self.column.comparison == Comparison::Latest
     }

@@ -37,7 +37,7 @@ impl Body<'_> {
         let Body { reader, range, mut codec, plain_len, checksum } = self;
         let room = room.take(codec::stream_memory(codec).unwrap_or(0) + 2 * PART_SIZE)?;
         let mut stored =
-            Stored { reader, rest: range, checksum: flate2::Crc::new(), failure: None };
+            Stored { reader, rest: range, checksum: crc32fast::Hasher::new(), failure: None };
 
         let levels_len = levels_apart.map_or(0, |apart| apart.lengths.iter().sum());
         if levels_apart.is_some_and(|apart| !apart.are_values_compressed) || levels_len == plain_len
@@ -58,7 +58,7 @@ impl Body<'_> {
         let result = read_all(&mut stored);
         // A file that could not be read is not a damaged one.
         let result = stored.failure.map_or(result, |error| Err(error.into()))?;
-        if checksum.is_some_and(|checksum| checksum != stored.checksum.sum()) {
+        if checksum.is_some_and(|checksum| checksum != stored.checksum.clone().finalize()) {
             return Err(damaged("a page's checksum does not match").into());
         }
         Ok(result)
@@ -69,7 +69,7 @@ impl Body<'_> {
 struct Stored<'f> {
     reader: &'f SourceReader,
     rest: Range<u64>,
-    checksum: flate2::Crc,
+    checksum: crc32fast::Hasher,
     failure: Option<Error>,
 }
 

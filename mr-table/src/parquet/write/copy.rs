@@ -146,7 +146,10 @@ fn describe(theirs: &ColumnChunkMetaData, leaf: &ColumnDescPtr, group: &RawRowGr
     // Other writers leave NaN out of their bounds, and old ones compared bytes as signed.
     let is_float = matches!(leaf.physical_type(), Physical::FLOAT | Physical::DOUBLE)
         || leaf.physical_type() == Physical::FIXED_LEN_BYTE_ARRAY && leaf.type_length() == 2;
-    let statistics = match group.is_from_mr() || !(is_float || statistics.is_min_max_deprecated()) {
+    // pyarrow drops each bound that is long, and DataFusion misreads a file with one alone.
+    let is_partial = statistics.min_bytes_opt().is_some() != statistics.max_bytes_opt().is_some();
+    let is_unsafe = is_float || is_partial || statistics.is_min_max_deprecated();
+    let statistics = match group.is_from_mr() || !is_unsafe {
         true => statistics.clone(),
         false => without_bounds(leaf.physical_type(), statistics.null_count_opt().unwrap_or(0)),
     };

@@ -195,10 +195,8 @@ impl<'p> Pages<'p> {
         let start = self.out.len();
         append_fields(&[kind, page.len(), body.len()], self.out);
         if self.is_indexed {
-            let mut checksum = flate2::Crc::new();
-            checksum.update(body);
             self.out.push(field_header(1, thrift::I32));
-            let number = thrift::zigzag(checksum.sum().cast_signed().into());
+            let number = thrift::zigzag(crc32fast::hash(body).cast_signed().into());
             thrift::write_varint(number, |byte| self.out.push(byte));
         }
         let skipped = u8::from(!self.is_indexed);

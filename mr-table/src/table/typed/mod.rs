@@ -143,7 +143,7 @@ pub trait ToCell: Sized {
     #[doc(hidden)]
     fn add_order(order: &FieldOrder, first: usize, out: &mut Vec<SortColumn>) -> bool {
         let mut add = |index: usize, order: &FieldOrder| {
-            let is_value = matches!(order, FieldOrder::Ascending | FieldOrder::Descending);
+            let is_value = !matches!(order, FieldOrder::Unknown | FieldOrder::Fields(_));
             out.extend(
                 is_value
                     .then_some(SortColumn { index, descending: *order == FieldOrder::Descending }),
