@@ -24,7 +24,7 @@ use crate::table::{Schema, TableRow};
 const MAX_KEY: usize = 1 << 10;
 
 /// The sample has so many keys, from at most so many rows, of each of so many row groups.
-const SAMPLE: u64 = 1 << 10;
+const SAMPLE: u64 = 4 << 10;
 const SAMPLED_ROWS: u64 = 256 << 10;
 const SAMPLED_GROUPS: usize = 4;
 
@@ -130,7 +130,7 @@ impl Survey {
         let mut sample = Vec::new();
         self.for_each_batch(number, limits, |batch| {
             for (_, row) in batch.rows() {
-                if rows % step == 0 && rows < SAMPLED_ROWS && row.bytes().len() <= MAX_KEY / 4 {
+                if rows % step == 0 && rows < SAMPLED_ROWS && row.bytes().len() <= MAX_KEY / 8 {
                     sample.push((number as u64, (self.owned_key(row), SortCells::default())));
                 }
                 rows += 1;

@@ -227,18 +227,37 @@ pub(super) fn take_all(
     }
 }
 
+/// So many rows are copied together if they are neighbours, as most are when a table is nearly sorted.
+const STRETCH: usize = 16;
+
+/// The words of these `rows`, if each follows the one before.
+#[inline(always)]
+fn neighbours<'w, T>(words: &'w [T], rows: &[u32; STRETCH]) -> Option<&'w [T; STRETCH]> {
+    let stray = |at: usize| rows[at] ^ rows[0].wrapping_add(at as u32);
+    let are_neighbours =
+        stray(STRETCH - 1) == 0 && (0..STRETCH).fold(0, |any, at| any | stray(at)) == 0;
+    are_neighbours.then(|| words.get(rows[0] as usize..)?.first_chunk())?
+}
+
 /// [`NO_ROW`] gives a zero.
 #[inline(never)]
 pub(super) fn take_words<T: Word>(words: &[T], rows: &[u32], out: &mut [T]) {
     /// Far more loads than the processor would start early by itself.
     const PREFETCH_DISTANCE: usize = 192;
     let word = |row: u32| words.get(row as usize).copied().unwrap_or(T::zeroed());
-    let ahead = rows.get(PREFETCH_DISTANCE..).unwrap_or_default();
-    for ((slot, &row), &ahead) in out.iter_mut().zip(rows).zip(ahead) {
-        prefetch(words.as_ptr().wrapping_add(ahead as usize));
-        *slot = word(row);
+    let ahead = rows.get(PREFETCH_DISTANCE..).unwrap_or_default().as_chunks::<STRETCH>().0;
+    let stretches = out.as_chunks_mut::<STRETCH>().0.iter_mut().zip(rows.as_chunks::<STRETCH>().0);
+    for ((out, rows), ahead) in stretches.zip(ahead) {
+        if let Some(neighbours) = neighbours(words, rows) {
+            *out = *neighbours;
+            continue;
+        }
+        for ((slot, &row), &ahead) in out.iter_mut().zip(rows).zip(ahead) {
+            prefetch(words.as_ptr().wrapping_add(ahead as usize));
+            *slot = word(row);
+        }
     }
-    for (slot, &row) in out.iter_mut().zip(rows).skip(ahead.len()) {
+    for (slot, &row) in out.iter_mut().zip(rows).skip(ahead.len() * STRETCH) {
         *slot = word(row);
     }
 }

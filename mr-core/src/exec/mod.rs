@@ -9,7 +9,7 @@ mod settings;
 
 pub(crate) use backend::{Backend, Local, Program, StoreDir};
 pub use dataset::{Dataset, DatasetRecords};
-pub(crate) use dataset::{DatasetFormat, Index, Lineage, RECORDS, Stored};
+pub(crate) use dataset::{DatasetFormat, Index, Lineage, RECORDS, Stored, Unchanged};
 pub(crate) use intake::{Collecting, Inlet};
 pub(crate) use map_shuffle::{Grouping, MapShuffle, ShuffleOptions};
 #[cfg(feature = "table-files")]

@@ -9,12 +9,13 @@ use super::mapped::{Mapped, Shuffled};
 use super::ready::Ready;
 use crate::emit::{Emitter, Outcome};
 use crate::map::{self, Input};
-use crate::reduce::{Group, Raw, Shared, Side, Sided};
+use crate::reduce::{Group, Shared, Side, sided};
+use crate::writer::Marked;
 
 /// Three to eight inputs with keys of type `K`, and with the value types of the tuple `S`.
 #[must_use = "call `cogroup`, then run it"]
 pub struct CoGroup<'j, K: Writable, S> {
-    mapped: Mapped<'j, K, Raw, Shuffled>,
+    mapped: Mapped<'j, K, Marked, Shuffled>,
     sides: PhantomData<fn(S)>,
 }
 
@@ -32,7 +33,7 @@ macro_rules! cogroup {
                 + 'j,
             ) -> Ready<'j, X, Y> {
                 let mapped = self.mapped.with(|options| options.sides = [$($side),+].len());
-                mapped.reduce(move |first, group: &mut Group<'_, K, Raw>, out| {
+                mapped.reduce(move |first, group: &mut Group<'_, K, Marked>, out| {
                     let shared = Shared::new(group);
                     reducer(first, &mut ($(shared.side($side)),+), out).into_result()
                 })
@@ -54,7 +55,7 @@ macro_rules! longer {
             ) -> CoGroup<'j, K, ($($value,)+ $next)> {
                 let mut input = Input::boxed(input, map::Stateless(mapper));
                 input.make_strict();
-                self.mapped.inputs.0.push(Box::new(Sided($number, input)));
+                self.mapped.inputs.0.push(sided($number, input));
                 CoGroup { mapped: self.mapped, sides: PhantomData }
             }
         }

@@ -10,7 +10,8 @@ use super::ready::Ready;
 use crate::emit::{Emitter, Outcome};
 use crate::exec::Grouping;
 use crate::map::{Inputs, MapInput};
-use crate::reduce::{JoinReducer, LEFT, RIGHT, Raw, Sided};
+use crate::reduce::{JoinReducer, LEFT, RIGHT, sided};
+use crate::writer::Marked;
 
 /// Two inputs with keys of type `K`, and values of type `L` on the left and `R` on the right.
 ///
@@ -21,7 +22,7 @@ use crate::reduce::{JoinReducer, LEFT, RIGHT, Raw, Sided};
 /// [`Self::cogroup`] gives a reducer both sides, and [`Self::join`] adds a third.
 #[must_use = "choose a kind of join, then run it"]
 pub struct Join<'j, K: Writable, L, R> {
-    pub(super) mapped: Mapped<'j, K, Raw, Shuffled>,
+    pub(super) mapped: Mapped<'j, K, Marked, Shuffled>,
     sides: PhantomData<fn(L, R)>,
 }
 
@@ -33,9 +34,9 @@ impl<'j, K: Writable, L: Writable, R: Writable> Join<'j, K, L, R> {
     ) -> Self {
         right.make_strict();
         let mut mapped = Mapped::new(job);
-        mapped.inputs.0.push(Box::new(Sided(RIGHT, right)));
+        mapped.inputs.0.push(sided(RIGHT, right));
         for input in left.0 {
-            mapped.inputs.0.push(Box::new(Sided(LEFT, input)));
+            mapped.inputs.0.push(sided(LEFT, input));
         }
         Join { mapped, sides: PhantomData }
     }
@@ -114,6 +115,6 @@ impl<'j, K: SortKey, L: Writable, R: Writable> Join<'j, K, L, R> {
         + 'j,
     ) -> Ready<'j, A, B> {
         let mapped = self.mapped.with(|options| options.grouping = Grouping::WholeKey);
-        mapped.reduce_from::<Raw, A, B>(JoinReducer { row, anti, sides: self.sides })
+        mapped.reduce_from::<Marked, A, B>(JoinReducer { row, anti, sides: self.sides })
     }
 }

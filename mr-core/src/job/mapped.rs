@@ -12,11 +12,14 @@ use super::join::Join;
 use super::ready::Ready;
 use crate::combine::{Aggregate, Aggregating, Combining, Greatest, Merge, Sum, Summable};
 use crate::emit::{Emitter, Outcome};
-use crate::exec::{Dataset, Execution, Grouping, MapOnly, MapReduce, MapShuffle, ShuffleOptions};
+use crate::exec::{
+    Dataset, Execution, Grouping, MapOnly, MapReduce, MapShuffle, ShuffleOptions, Unchanged,
+};
 use crate::map::{self, Input, Inputs, MapTask, Mapper};
-use crate::reduce::{self, Group, Merging, Raw, Reducer, ReducerSource, SortedStream};
+use crate::reduce::{self, Group, Merging, Reducer, ReducerSource, SortedStream};
 use crate::runtime::Report;
 use crate::shuffle::KeyComparator;
+use crate::writer::Raw;
 
 /// A job whose mappers emit keys of type `K` and values of type `V`.
 ///
@@ -118,12 +121,13 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
 
     /// Adds the records of a dataset as they are. If it [is sorted](Dataset::is_sorted), it is
     /// [presorted](Self::presorted).
-    pub fn read(self, dataset: &'j Dataset<K, V>) -> Self
+    pub fn read(mut self, dataset: &'j Dataset<K, V>) -> Self
     where
         S: TakesInputs,
         K: SortKey,
     {
-        self.map(dataset, Dataset::<K, V>::emit).presorted_if(dataset.is_sorted())
+        self.inputs.0.push(Unchanged::boxed(dataset));
+        self.presorted_if(dataset.is_sorted())
     }
 
     /// [`Self::join`], with the records of a dataset as [`Self::read`] takes them.
@@ -132,7 +136,8 @@ impl<'j, K: Writable, V: Writable, S> Mapped<'j, K, V, S> {
         S: TakesInputs,
         K: SortKey,
     {
-        self.join(dataset, Dataset::<K, W>::emit).presorted_if(dataset.is_sorted())
+        Join::new(self.job, self.inputs, Unchanged::boxed(dataset))
+            .presorted_if(dataset.is_sorted())
     }
 
     /// Makes the inputs so far the left side of a join, and `input` its right side, which is

@@ -208,7 +208,7 @@ impl Job {
         dir: impl AsRef<Path>,
     ) -> Result<Report> {
         self.clone()
-            .map(dataset, Dataset::<K, V>::emit)
+            .map(dataset, |(key, value), out: &mut Emitter<'_, K, V>| out.emit_ref(&key, &value))
             .map_only()
             .save_in_order(dir, dataset.order()?)
     }

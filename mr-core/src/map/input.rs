@@ -13,6 +13,7 @@ use super::mapper::{MapTask, Mapper, MapperSource};
 use super::rejects::Rejects;
 use crate::emit::{Emitter, TaskState};
 use crate::runtime::{InputTally, catch_panic};
+use crate::writer::Marked;
 use crate::writer::{Sink, TaskId};
 
 /// What planning needs to know of an input.
@@ -58,6 +59,14 @@ pub(crate) trait MapInput<K: Writable, V: Writable>: Sync {
     /// Prepares a task of one split for many threads, which take turns to read a batch. Each batch
     /// is a morsel of the sink.
     fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, V>;
+
+    /// The same records as a `side` of a join takes them, if it has its values encoded already.
+    fn marked<'j>(&self, _side: u8) -> Option<Box<dyn MapInput<K, Marked> + 'j>>
+    where
+        Self: 'j,
+    {
+        None
+    }
 }
 
 pub(crate) type SharedTask<'s, K, V> = Box<

@@ -10,8 +10,8 @@ use mr_io::writable::Reader;
 use mr_io::{Error, Owned, Result, SortKey, Writable};
 
 use super::group::{Group, Records, value_of};
-use super::join::Raw;
 use crate::shuffle::{KeyLayout, Position, Record, Scratch};
+use crate::writer::Marked;
 
 /// What the sides of one group share.
 pub(crate) struct Shared<'g, 'j> {
@@ -40,7 +40,7 @@ impl Ranges for Shared<'_, '_> {
 }
 
 impl<'g, 'j> Shared<'g, 'j> {
-    pub fn new<K>(group: &'g mut Group<'j, K, Raw>) -> Self {
+    pub fn new<K>(group: &'g mut Group<'j, K, Marked>) -> Self {
         Shared { records: RefCell::new(&mut group.records), error: RefCell::new(&mut group.error) }
     }
 

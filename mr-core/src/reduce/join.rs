@@ -13,33 +13,22 @@ use super::reducer::{Reducer, ReducerSource};
 use crate::emit::{Emitter, TaskState};
 use crate::map::{Borrower, MapInput, MapTask, Plannable, SharedTask};
 use crate::memory::{PagedVec, Pages, Reservation, extend};
-use crate::writer::Sink;
+use crate::writer::{Marked, Sink};
 
 pub(crate) const LEFT: u8 = 0;
 pub(crate) const RIGHT: u8 = 1;
 
-/// A value that is encoded already, and runs to the end of its record.
-pub(crate) enum Raw {}
-
-impl Writable for Raw {
-    type At<'a> = &'a [u8];
-
-    #[inline]
-    fn write(value: &&[u8], out: &mut Vec<u8>) -> Result<()> {
-        out.extend_from_slice(value);
-        Ok(())
-    }
-
-    #[inline]
-    fn read<'a>(input: &mut Reader<'a>) -> Result<&'a [u8]> {
-        input.take(input.rest().len())
-    }
+/// `input`, with each value marked with its `side`.
+pub(crate) fn sided<'j, K: Writable, V: Writable>(
+    side: u8,
+    input: Box<dyn MapInput<K, V> + 'j>,
+) -> Box<dyn MapInput<K, Marked> + 'j> {
+    input.marked(side).unwrap_or_else(|| Box::new(Sided(side, input)))
 }
 
-/// An input whose values are marked with its side.
-pub(crate) struct Sided<'j, K, V>(pub u8, pub Box<dyn MapInput<K, V> + 'j>);
+struct Sided<'j, K, V>(u8, Box<dyn MapInput<K, V> + 'j>);
 
-impl<K: Writable, V: Writable> MapInput<K, Raw> for Sided<'_, K, V> {
+impl<K: Writable, V: Writable> MapInput<K, Marked> for Sided<'_, K, V> {
     fn plannable(&self) -> &dyn Plannable {
         self.1.plannable()
     }
@@ -51,35 +40,35 @@ impl<K: Writable, V: Writable> MapInput<K, Raw> for Sided<'_, K, V> {
     fn run(
         &self,
         task: &MapTask,
-        next: &mut dyn Sink<K, Raw>,
+        next: &mut dyn Sink<K, Marked>,
         state: &mut dyn TaskState,
         borrower: &Borrower<'_>,
     ) -> Result<()> {
-        self.1.run(task, &mut Marking { value: vec![self.0], next }, state, borrower)
+        self.1.run(task, &mut Marking { side: self.0, value: Vec::new(), next }, state, borrower)
     }
 
-    fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, Raw> {
+    fn share<'s>(&'s self, task: &'s MapTask) -> SharedTask<'s, K, Marked> {
         let work = self.1.share(task);
         Box::new(move |next, state, borrower, pace| {
-            work(&mut Marking { value: vec![self.0], next }, state, borrower, pace)
+            work(&mut Marking { side: self.0, value: Vec::new(), next }, state, borrower, pace)
         })
     }
 }
 
 struct Marking<'s, K> {
-    /// The side's byte, then the latest value.
+    side: u8,
+    /// The latest one.
     value: Vec<u8>,
-    next: &'s mut dyn Sink<K, Raw>,
+    next: &'s mut dyn Sink<K, Marked>,
 }
 
 impl<K: Writable, V: Writable> Sink<K, V> for Marking<'_, K> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
-        self.value.truncate(1);
+        self.value.clear();
         V::write(value, &mut self.value)?;
-        self.next.put(key, &&self.value[..])?;
+        self.next.put(key, &(self.side, &self.value[..]))?;
         if self.value.len() > HELD_BYTES {
-            self.value.truncate(1);
-            self.value.shrink_to_fit();
+            self.value = Vec::new();
         }
         Ok(())
     }
@@ -158,8 +147,8 @@ impl Rights {
     }
 }
 
-impl<K: SortKey, L: Writable, R: Writable, A: Writable, B: Writable, F> ReducerSource<K, Raw, A, B>
-    for JoinReducer<L, R, F>
+impl<K: SortKey, L: Writable, R: Writable, A: Writable, B: Writable, F>
+    ReducerSource<K, Marked, A, B> for JoinReducer<L, R, F>
 where
     F: Fn(
             &K::At<'_>,
@@ -169,7 +158,7 @@ where
         ) -> Result<(), BoxError>
         + Sync,
 {
-    fn setup(&self, _: usize) -> Result<impl Reducer<K, Raw, Key = A, Value = B>, BoxError> {
+    fn setup(&self, _: usize) -> Result<impl Reducer<K, Marked, Key = A, Value = B>, BoxError> {
         Ok(Pairing { join: self, rights: Rights::new(), left: Vec::new(), output: PhantomData })
     }
 }
@@ -179,7 +168,7 @@ fn read<T: Writable>(bytes: &[u8]) -> Result<Option<T::At<'_>>> {
     T::read(&mut Reader::new(bytes)).map(Some)
 }
 
-impl<K: SortKey, L: Writable, R: Writable, A: Writable, B: Writable, F> Reducer<K, Raw>
+impl<K: SortKey, L: Writable, R: Writable, A: Writable, B: Writable, F> Reducer<K, Marked>
     for Pairing<'_, L, R, F, A, B>
 where
     F: Fn(
@@ -195,7 +184,7 @@ where
     fn reduce(
         &mut self,
         key: K::At<'_>,
-        group: &mut Group<'_, K, Raw>,
+        group: &mut Group<'_, K, Marked>,
         out: &mut Emitter<'_, A, B>,
     ) -> Result<(), BoxError> {
         let Pairing { join: JoinReducer { row, anti, .. }, rights, left: held_left, .. } = self;

@@ -15,7 +15,7 @@ pub(crate) use cogroup::Shared;
 pub use cogroup::Side;
 pub use group::{Group, Values};
 pub(crate) use grouping::{ByComparator, ByFields, WholeKey};
-pub(crate) use join::{JoinReducer, LEFT, RIGHT, Raw, Sided};
+pub(crate) use join::{JoinReducer, LEFT, RIGHT, sided};
 pub(crate) use merger::Merging;
 pub(crate) use phase::{Partitioning, ReducePhase};
 pub use reducer::Reducer;

@@ -5,6 +5,7 @@ mod destination;
 mod format;
 mod ordered;
 mod parts;
+mod raw;
 mod records;
 mod rolling;
 mod sink;
@@ -37,3 +38,4 @@ pub(crate) fn ordered<'o, Id: Clone + PartialEq>(
     let sizes = Sizes { piece: budget.write_size(), usual, most, long_morsel };
     Ordered::new(files, first, &runtime.signal, &runtime.serial, sizes)
 }
+pub(crate) use self::raw::{Marked, Raw};

@@ -6,6 +6,7 @@ mod format;
 mod index;
 mod lineage;
 mod records;
+mod unchanged;
 
 use std::any::{Any, type_name};
 use std::marker::PhantomData;
@@ -22,6 +23,7 @@ pub(crate) use self::index::Index;
 pub(crate) use self::lineage::Lineage;
 use self::lineage::Stage;
 pub use self::records::DatasetRecords;
+pub(crate) use self::unchanged::Unchanged;
 use super::config_error;
 use crate::emit::Emitter;
 use crate::map::{Footprint, Plan};
@@ -130,12 +132,6 @@ impl<K: Writable, V: Writable> Dataset<K, V> {
         self.index().is_ok_and(|index| is_trusted(index) && index.order == Some(ours.to_string()))
     }
 
-    /// The mapper that emits its records as they are.
-    #[inline(always)]
-    pub(crate) fn emit((key, value): (K::At<'_>, V::At<'_>), out: &mut Emitter<'_, K, V>) {
-        out.emit_ref(&key, &value);
-    }
-
     /// The report of the job that made it. That of an opened dataset has only a name.
     pub fn report(&self) -> &Report {
         &self.stage.report
@@ -215,6 +211,22 @@ pub struct Block {
     bytes: Vec<u8>,
 }
 
+impl Block {
+    /// Visits each record, after its offset.
+    #[inline(always)]
+    fn for_each<'a, K: Writable, V: Writable>(
+        &'a self,
+        mut visit: impl FnMut(u64, (K::At<'a>, V::At<'a>)) -> Result<()>,
+    ) -> Result<()> {
+        let mut offset = self.offset;
+        for record in plain_records(&self.bytes[block::HEADER..]) {
+            visit(offset, Plain::<K, V>::decode(record)?)?;
+            offset += record.len() as u64;
+        }
+        Ok(())
+    }
+}
+
 impl<K: Writable, V: Writable> InputFormat for &Dataset<K, V> {
     type Record<'a> = (K::At<'a>, V::At<'a>);
     type Reader = Range<u64>;
@@ -253,12 +265,7 @@ impl<K: Writable, V: Writable> InputFormat for &Dataset<K, V> {
         block: &'a mut Block,
         mut visit: impl FnMut(u64, Result<Self::Record<'a>>) -> Result<()>,
     ) -> Result<()> {
-        let mut offset = block.offset;
-        for record in plain_records(&block.bytes[block::HEADER..]) {
-            visit(offset, Ok(Plain::<K, V>::decode(record)?))?;
-            offset += record.len() as u64;
-        }
-        Ok(())
+        block.for_each::<K, V>(|offset, record| visit(offset, Ok(record)))
     }
 
     fn dependencies(&self) -> Vec<Arc<dyn Any + Send + Sync>> {

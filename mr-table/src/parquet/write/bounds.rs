@@ -49,6 +49,14 @@ fn extend_bytes(
     while !plain.is_empty() {
         let from_start = plain.get(width.map_or(plain::PREFIX, |_| 0)..).unwrap_or_default();
         let Ok(value) = plain::take(&mut plain, width) else { break };
+        // The first half of the head mostly does.
+        if let Some(first) = from_start.first_chunk() {
+            let kept = !u64::MAX.unbounded_shr(8 * value.len().min(8) as u32);
+            let word = u64::from_be_bytes(*first) & kept ^ u64::from(flip) << 56;
+            if ((least.0 >> 64) as u64) < word && word < (most.0 >> 64) as u64 {
+                continue;
+            }
+        }
         let ours = (head(from_start, value.len()), Some(value));
         if ours.0 >= most.0 && ours >= most {
             most = ours;
