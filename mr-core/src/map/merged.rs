@@ -13,7 +13,7 @@ use mr_io::{Error, Result, SortKey, Writable};
 use super::input::{Pace, SharedTask};
 use super::loans::Loans;
 use super::mapper::MapTask;
-use super::order_check::{find_misplaced, out_of_order};
+use super::order_check::find_misplaced;
 use super::phase::Inputs;
 use super::plan::{Plan, TaskGroup};
 use crate::emit::Context;
@@ -154,7 +154,7 @@ struct Framing<'f, K, V> {
 
 impl<K: SortKey, V: Writable> Sink<K, V> for Framing<'_, K, V> {
     fn put(&mut self, key: &K::At<'_>, value: &V::At<'_>) -> Result<()> {
-        let is_in_order = self.batch.push(
+        self.batch.push(
             #[inline(always)]
             |out| {
                 K::encode_sorted(key, out)?;
@@ -169,7 +169,7 @@ impl<K: SortKey, V: Writable> Sink<K, V> for Framing<'_, K, V> {
         if self.batch.largest() > self.runtime.budget.max_record {
             self.runtime.budget.check_emitted(self.batch.largest())?;
         }
-        if is_in_order { Ok(()) } else { Err(out_of_order()) }
+        Ok(())
     }
 
     fn begin_morsel(&mut self, morsel: u64) -> Result<()> {

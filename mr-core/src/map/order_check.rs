@@ -16,7 +16,7 @@ pub(crate) const OUT_OF_ORDER: &str =
     "the input was said to be sorted, but this record's key is less than the one before it";
 
 #[cold]
-pub(super) fn out_of_order() -> Error {
+fn out_of_order() -> Error {
     Error::new(ErrorKind::BadRecord, OUT_OF_ORDER)
 }
 

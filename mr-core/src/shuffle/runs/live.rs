@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::codec::Compressor;
 use super::files::{Block, SpillFiles};
-use super::mapped::MappedBatch;
+use super::mapped::{Keys, MappedBatch};
 use crate::memory::Reservation;
 use crate::runtime::{Runtime, catch_panic};
 use crate::shuffle::frame::PADDING;
@@ -191,8 +191,7 @@ struct OpenTask {
 
 struct Ready {
     link: Link,
-    /// Its first key and its last.
-    ends: [Vec<u8>; 2],
+    keys: Keys,
     size: usize,
 }
 
@@ -239,14 +238,16 @@ impl LiveRun {
             let task = &mut state.open[0];
             if let Some(ready) = task.ready.remove(&task.next) {
                 task.next += 1;
-                let Some(Ready { link, ends: [first, last], size }) = ready else { continue };
+                let Some(Ready { link, keys, size }) = ready else { continue };
+                let Keys { ends: [first, last], are_in_order } = keys;
                 task.size -= size;
                 let number = task.number;
                 match state.last.replace((number, last)) {
                     Some((earlier, last)) if first < last => {
                         state.failure = Some(supplier.find_misplaced(earlier..number + 1));
                     }
-                    _ => return Ok(Some(Arc::new(link))),
+                    _ if are_in_order => return Ok(Some(Arc::new(link))),
+                    _ => state.failure = Some(supplier.find_misplaced(number..number + 1)),
                 }
             } else if task.workers > 0 {
                 self.changed.wait(&mut state);
@@ -302,9 +303,9 @@ impl LiveRun {
             let frames = self.stock.spare.lock().pop().unwrap_or_default();
             let mut batch = MappedBatch::new(frames, &self.stock.runtime.budget);
             let Some(index) = supplier.supply(number, &mut batch)? else { return Ok(None) };
-            let Some(ends) = batch.finish() else { return Ok(Some((index, None))) };
+            let Some(keys) = batch.finish() else { return Ok(Some((index, None))) };
             let size = batch.frames.len();
-            Ok(Some((index, Some(Ready { link: self.stock.keep(batch)?, ends, size }))))
+            Ok(Some((index, Some(Ready { link: self.stock.keep(batch)?, keys, size }))))
         };
         let mapped = MutexGuard::unlocked(state, || catch_panic(map));
         self.changed.notify_all();

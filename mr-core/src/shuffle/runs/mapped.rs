@@ -16,33 +16,31 @@ pub(crate) struct MappedBatch {
     block_cost: usize,
     /// What the open block may still cost.
     unspent: isize,
-    last_key: Range<usize>,
     /// Of the frames that started a block, as every large one does.
     pub(super) largest: usize,
 }
 
+pub(super) struct Keys {
+    /// The first and the last.
+    pub ends: [Vec<u8>; 2],
+    pub are_in_order: bool,
+}
+
 impl MappedBatch {
     pub(super) fn new(mut frames: Vec<u8>, budget: &Budget) -> Self {
-        frames.clear();
+        // Another core may have read it last. One sweep takes all of its cache lines back, where
+        // small stores would wait for each.
+        frames.fill(0);
+        std::hint::black_box(&mut frames).clear();
         let block_cost = budget.block_cost();
-        MappedBatch {
-            frames,
-            starts: Vec::new(),
-            records: 0,
-            block_cost,
-            unspent: 0,
-            last_key: 0..0,
-            largest: 0,
-        }
+        MappedBatch { frames, starts: Vec::new(), records: 0, block_cost, unspent: 0, largest: 0 }
     }
 
-    /// Adds a record as [`Collector::push`](crate::shuffle::Collector::push) does. Says whether its
-    /// key is in order.
+    /// Adds a record as [`Collector::push`](crate::shuffle::Collector::push) does.
     #[inline(always)]
-    pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Result<usize>) -> Result<bool> {
+    pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Result<usize>) -> Result<()> {
         let (start, body) = begin_frame(&mut self.frames);
         let key_len = encode(&mut self.frames).inspect_err(|_| self.frames.truncate(start))? - body;
-        let body_len = self.frames.len() - body;
         end_frame(&mut self.frames, start, key_len);
         let (end, cost) = (self.frames.len(), (self.frames.len() - start + ENTRY_COST) as isize);
         self.unspent -= cost;
@@ -52,9 +50,7 @@ impl MappedBatch {
                 (self.block_cost as isize - cost, self.largest.max(end - start));
         }
         self.records += 1;
-        let key = end - body_len..end - body_len + key_len;
-        let previous = std::mem::replace(&mut self.last_key, key.clone());
-        Ok(is_in_order(&self.frames[previous], &self.frames[key]))
+        Ok(())
     }
 
     /// The size of its largest record, unless all are small.
@@ -62,16 +58,21 @@ impl MappedBatch {
         self.largest
     }
 
-    /// Ends it, and gives its first key and its last, unless it has no records.
-    pub(super) fn finish(&mut self) -> Option<[Vec<u8>; 2]> {
+    /// Ends it, unless it has no records.
+    pub(super) fn finish(&mut self) -> Option<Keys> {
         let end = self.frames.len();
         self.starts.push((end, self.records));
         self.frames.extend_from_slice(&[0; PADDING]);
         if self.frames.capacity() > self.frames.len() + self.frames.len() / 2 {
             self.frames.shrink_to(self.frames.len() + self.frames.len() / 8);
         }
-        let first = Frames::new(&self.frames, 0..end).next()?;
-        Some([first.key().to_vec(), self.frames[self.last_key.clone()].to_vec()])
+        // Not as they are pushed: reading a key that was just written stalls the processor.
+        let mut records = Frames::new(&self.frames, 0..end);
+        let first = records.next()?;
+        let (last, has_descent) = records.fold((first, false), |(previous, found), record| {
+            (record, found | previous.is_above(record, 0))
+        });
+        Some(Keys { ends: [first, last].map(|it| it.key().to_vec()), are_in_order: !has_descent })
     }
 
     /// Once it has ended: the frames of each block, and how many they are.
@@ -87,16 +88,5 @@ impl MappedBatch {
         let front =
             record.map_or(&[][..], |it| &it.frame()[..it.frame().len() - it.split().1.len()]);
         super::index::indexed(front, self.block_cost)
-    }
-}
-
-/// Most keys differ in their first eight bytes, which take no call to compare.
-#[inline(always)]
-fn is_in_order(earlier: &[u8], later: &[u8]) -> bool {
-    match (earlier.first_chunk(), later.first_chunk()) {
-        (Some(&ours), Some(&theirs)) if ours != theirs || earlier.len() == size_of::<u64>() => {
-            u64::from_be_bytes(ours) <= u64::from_be_bytes(theirs)
-        }
-        _ => earlier <= later,
     }
 }
