@@ -8,7 +8,17 @@ from .peers import KEYWORD, tables
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 Layout = Literal[
-    "plain", "gzip", "zstd", "small-files", "shards", "sorted-shards", "parquet", "csv", "jsonl", "changes-all-over", "changes-at-end",
+    "plain",
+    "gzip",
+    "zstd",
+    "small-files",
+    "shards",
+    "sorted-shards",
+    "parquet",
+    "csv",
+    "jsonl",
+    "changes-all-over",
+    "changes-at-end",
 ]
 
 

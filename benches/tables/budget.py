@@ -73,14 +73,22 @@ def write_documents(shape: str, path: Path) -> None:
     """200 MB that do not compress."""
     rng, lengths = random.Random(0), LONG_ROWS[shape]
     lengths = rng.choices(lengths, k=200_000_000 * len(lengths) // sum(lengths))
-    table = pyarrow.table({"key": rng.sample(range(1 << 40), len(lengths)), "body": list(map(rng.randbytes, lengths))})
-    pyarrow.parquet.write_table(table, path, row_group_size=40, write_batch_size=1, use_dictionary=False)
+    table = pyarrow.table(
+        {"key": rng.sample(range(1 << 40), len(lengths)), "body": list(map(rng.randbytes, lengths))}
+    )
+    pyarrow.parquet.write_table(
+        table, path, row_group_size=40, write_batch_size=1, use_dictionary=False
+    )
 
 
 def write_small_files(lineitem: Path, path: Path) -> None:
     """Each is sorted by `l_partkey`, and has keys from all over."""
     path.mkdir()
     table = pyarrow.parquet.read_table(lineitem)
+    # pyarrow cannot sort string views.
+    for index, field in enumerate(table.schema):
+        if field.type == pyarrow.string_view():
+            table = table.set_column(index, field.name, table[index].cast(pyarrow.string()))
     rows, by = table.num_rows // SMALL_FILES, [pyarrow.parquet.SortingColumn(1)]
     for number in range(SMALL_FILES):
         # Each row is there twice, so that scale 1 fills several parts.

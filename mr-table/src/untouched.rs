@@ -1,7 +1,7 @@
 //! Finds the row groups that a sort or a deduplication would write as they are.
 //!
-//! Three surveys read keys alone. The first samples the smallest files, so that the second can give up
-//! early where changes are all over. That reads those that could be copied, and gives the ends of each
+//! Three surveys read keys alone. The first samples the smallest files, so that the second can skip
+//! where changes fall. That reads those that could be copied, and gives the ends of each
 //! that is in order. The third reads all others, and tells which of those they fall into. All go by
 //! the data alone, so that the same row groups are copied for any threads and memory.
 
@@ -150,19 +150,14 @@ impl Survey {
         Survey { stage: Stage::Ends { sample }, ..self }
     }
 
-    /// Whether a key of the sample that is not from the row group `number` lies between two of its rows.
-    fn has_sample_between(
-        &self,
-        sample: &[(SortCells, usize)],
-        number: usize,
-        first: &[u8],
-        last: &[u8],
-    ) -> bool {
-        let side = |key: &SortCells, row| {
-            self.order.compare(cells_of(key), self.key(TableRow::from_bytes(row)))
-        };
-        let after_first = &sample[sample.partition_point(|it| side(&it.0, first).is_le())..];
-        after_first.iter().take_while(|it| side(&it.0, last).is_lt()).any(|it| it.1 != number)
+    /// Whether the footer of a row group claims bounds with a key of another one between them.
+    fn has_sample_within(&self, sample: &[(SortCells, usize)], number: usize) -> Result<bool> {
+        let bounds = self.groups[number].claimed_bounds(&self.deciding.columns()[0])?;
+        let Some(mut ends) = bounds else { return Ok(false) };
+        ends.sort_by(|a, b| self.order.compare([Some(&a[..])], [Some(&b[..])]));
+        let side = |key: &SortCells, end: &[u8]| self.order.compare(cells_of(key), [Some(end)]);
+        let later = &sample[sample.partition_point(|it| side(&it.0, &ends[0]).is_le())..];
+        Ok(later.iter().take_while(|it| side(&it.0, &ends[1]).is_lt()).any(|it| it.1 != number))
     }
 
     fn owned_key(&self, row: TableRow<'_>) -> SortCells {
@@ -289,7 +284,9 @@ impl Survey {
         number: usize,
         limits: ReadLimits,
     ) -> Result<Option<Finding>> {
-        if !self.encoder.can_copy(&self.groups[number], self.least_size)? {
+        if !self.encoder.can_copy(&self.groups[number], self.least_size)?
+            || self.has_sample_within(sample, number)?
+        {
             return Ok(None);
         }
         let (mut first, mut last) = (Vec::new(), Vec::new());
@@ -308,7 +305,7 @@ impl Survey {
                 }
             }
             last = previous.map_or_else(Vec::new, |row| row.bytes().to_vec());
-            last.is_empty() || !self.has_sample_between(sample, number, &first, &last)
+            true
         })?;
         let cells = |row| self.owned_key(TableRow::from_bytes(row));
         let is_candidate = is_in_order && first.len().max(last.len()) <= MAX_KEY;

@@ -61,7 +61,8 @@ fn join(job: Job, orders: &Orders, customers: &Customers, merges: bool) -> mr_co
             .map(orders, |(id, order), out| out.emit(id, order))
             .join(customers, |(id, customer), out| out.emit(id, customer)),
     };
-    let pairs = sides.inner(|id, order, customer, _: &mut Emitter<(), ()>| _ = black_box((id, order, customer)));
+    let pairs = sides
+        .inner(|id, order, customer, _: &mut Emitter<(), ()>| _ = black_box((id, order, customer)));
     Ok(pairs.store()?.report().clone())
 }
 
@@ -85,7 +86,9 @@ pub fn race(job: &Job, dir: &str, note_len: usize) -> Result<(), BoxError> {
         all[ROUNDS / 2]
     });
     let (ratio, of_shuffle) = (merged / read, shuffled / read);
-    println!("reading both {read:.3} s, merged {merged:.3} s ({ratio:.2}x), shuffled {shuffled:.3} s ({of_shuffle:.2}x)");
+    println!(
+        "reading both {read:.3} s, merged {merged:.3} s ({ratio:.2}x), shuffled {shuffled:.3} s ({of_shuffle:.2}x)"
+    );
     match spills == 0 && ratio <= MOST_READS {
         true => Ok(()),
         false => Err(format!("the target is missed, with {spills} spills").into()),

@@ -55,7 +55,9 @@ impl<K: SortKey, V: Writable> Sink<K, V> for Checking<'_, K, V> {
 
 /// The first key and the last of each task that has one split, by its position.
 #[derive(Default)]
-pub(super) struct Seams(Mutex<Vec<(usize, Vec<u8>, Vec<u8>)>>);
+pub(super) struct Seams(Mutex<Vec<(usize, SortedKey, SortedKey)>>);
+
+type SortedKey = Vec<u8>;
 
 impl Seams {
     pub fn add<K, V>(&self, position: usize, Checking { first, last, .. }: Checking<'_, K, V>) {

@@ -25,7 +25,6 @@ use self::lineage::Stage;
 pub use self::records::DatasetRecords;
 pub(crate) use self::unchanged::Unchanged;
 use super::config_error;
-use crate::emit::Emitter;
 use crate::map::{Footprint, Plan};
 use crate::runtime::Report;
 use crate::store::{KeptFile, ReadAt, block};

@@ -78,6 +78,20 @@ impl RawRowGroup {
         leaf.is_some() && leaf == self.stored().sorted_leaf.map(|leaf| leaf as usize)
     }
 
+    /// The least cell of `column` and the greatest, if its footer has them as they are.
+    pub fn claimed_bounds(&self, column: &Column) -> Result<Option<[Vec<u8>; 2]>> {
+        let leaf = self.footer.schema.leaf_index(std::slice::from_ref(&column.name));
+        let is_cell = |bytes: &&[u8]| column.ty.width().is_none_or(|width| width == bytes.len());
+        let bounds = |metadata: &RowGroupMetaData| {
+            let all =
+                metadata.column(leaf?).statistics().filter(|it| !it.is_min_max_deprecated())?;
+            let least = all.min_bytes_opt().filter(|it| all.min_is_exact() && is_cell(it))?;
+            let most = all.max_bytes_opt().filter(|it| all.max_is_exact() && is_cell(it))?;
+            Some([least.to_vec(), most.to_vec()])
+        };
+        self.open(|_, metadata| Ok(bounds(metadata)))
+    }
+
     /// Reads its rows, with the columns of `schema`.
     pub fn reader(
         &self,
