@@ -134,7 +134,9 @@ pub fn check_adding_partitions(table: &Path) {
             scope.spawn(move || put_days(table, &[day], "new", TextOutput).unwrap());
         }
     });
-    let other = put_days(table, &["f"], "new", mr_core::output::JsonLinesOutput);
+    #[cfg(feature = "parquet")]
+    let other = put_days(table, &["f"], "new", mr_core::parquet::ParquetOutput);
+    #[cfg(feature = "parquet")]
     assert_refused(other, ErrorKind::OutputExists, "another format");
     assert_eq!(read_days(table), ["a old", "b:% old", "c new", "d new", "e new"]);
 

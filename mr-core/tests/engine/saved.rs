@@ -84,3 +84,10 @@ fn format_1_opens() {
     let copy = copy.store().unwrap();
     assert_eq!((copy.to_vec().unwrap(), copy.report().counters.map_tasks > 1), (pages(40), true));
 }
+
+#[test]
+fn format_2_opens_and_knows_its_order() {
+    let dir = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stored/dataset-2");
+    let opened = Dataset::<u32, Page>::open(dir).unwrap();
+    assert_eq!((opened.to_vec().unwrap(), opened.is_sorted()), (pages(40), true));
+}
